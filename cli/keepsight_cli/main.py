@@ -1,0 +1,73 @@
+"""Picks the command and turns its failures into one line and an exit status.
+
+A command is a module of this package with `configure(parser)` and `run(arguments)`. Only the one
+that was asked for is imported, which keeps `--help` and the health check quick.
+"""
+
+import argparse
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+from keepsight_cli.errors import CommandError, report
+
+COMMANDS = {
+    "serve": "Run the tracking service.",
+}
+
+_USAGE_STATUS = 2
+_INTERRUPTED_STATUS = 130
+_BROKEN_PIPE_STATUS = 141
+
+
+class _Parser(argparse.ArgumentParser):
+    def error(self, message: str) -> NoReturn:
+        report(f"{message} (see '{self.prog} --help')")
+        sys.exit(_USAGE_STATUS)
+
+
+class _ShowVersion(argparse.Action):
+    def __call__(self, *_: object, **__: object) -> NoReturn:
+        from importlib.metadata import version
+
+        print(f"keepsight {version('keepsight')}")
+        sys.exit(0)
+
+
+def _top_parser() -> _Parser:
+    parser = _Parser(prog="keepsight", description="Follow objects through video, as a service.")
+    parser.add_argument("--version", action=_ShowVersion, nargs=0, help="show the version and exit")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name, summary in COMMANDS.items():
+        commands.add_parser(name, help=summary)
+    return parser
+
+
+def _run(words: list[str]) -> None:
+    if not words or words[0] not in COMMANDS:
+        _top_parser().parse_args(words or ["--help"])
+        return
+    name, *options = words
+    command = importlib.import_module(f"keepsight_cli.{name}")
+    parser = _Parser(prog=f"keepsight {name}", description=COMMANDS[name], allow_abbrev=False)
+    command.configure(parser)
+    command.run(parser.parse_args(options))
+
+
+def main(words: list[str] | None = None) -> None:
+    """Run the command line given in `words`, or the process's own."""
+    # gRPC's C core writes its own notes to standard error, among our one-line messages.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
+    try:
+        _run(sys.argv[1:] if words is None else words)
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(_INTERRUPTED_STATUS)
+    except BrokenPipeError:
+        # The reader (`head`, say) has gone; without this, Python complains as it flushes at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        sys.exit(_BROKEN_PIPE_STATUS)
+    except (CommandError, OSError) as error:
+        report(error)
+        sys.exit(1)
