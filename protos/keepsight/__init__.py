@@ -1,0 +1,1 @@
+"""The Keepsight protocol: one package of generated stubs per version."""
