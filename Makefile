@@ -1,0 +1,69 @@
+# Every target sets up what it needs, from Python 3.11 or later.
+
+IS_RECENT = 'import sys; sys.exit(sys.version_info < (3, 11))'
+PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
+	$$name -c $(IS_RECENT) 2>/dev/null && echo $$name && break; done)
+BIN = .venv/bin
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
+
+.PHONY: help install demo kernels test lint stubs check-protos peers constraints clean
+
+help: ## List the targets
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
+
+install: .venv/installed ## Install Keepsight in .venv
+
+demo: install ## Track a drawn scene through the service and write a video
+	$(BIN)/keepsight demo
+
+kernels: install ## Compile the trackers' kernels, or find them in the cache
+	$(BIN)/python -c 'from keepsight_trackers import warm_up; warm_up()'
+
+test: .venv/installed-dev kernels ## Run the tests; PYTEST_ARGS adds options
+	$(BIN)/pytest $(PYTEST_ARGS)
+
+lint: .venv/installed-dev ## Check style and types
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+
+stubs: install ## Regenerate the gRPC stubs from the .proto file
+	$(BIN)/python protos/generate.py
+
+check-protos: install ## Lint the .proto file (needs buf) and check that the stubs are current
+	buf lint
+	$(BIN)/python protos/generate.py --check
+
+peers: .venv-peers/installed ## Install .venv-peers, where the benchmarks run OpenCV's trackers
+
+constraints: ## Pin the newest versions of all dependencies
+	$(call new_environment,.venv-pins)
+	.venv-pins/bin/python -m pip install --quiet --editable '.[dev]'
+	.venv-pins/bin/python -m pip freeze --exclude-editable > constraints.txt
+	rm -r .venv-pins
+
+clean: ## Delete the environments and the tools' caches
+	rm -rf .venv .venv-* .tools .hypothesis .mypy_cache .pytest_cache .ruff_cache dist
+
+define new_environment
+	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: make PYTHON=/path/to/it"; exit 1; }
+	test -x $(1)/bin/pip || $(PYTHON) -m venv $(1)
+endef
+
+.venv/installed: pyproject.toml constraints.txt
+	$(call new_environment,.venv)
+	$(BIN)/python $(PIP_INSTALL) --editable .
+	@touch $@
+
+.venv/installed-dev: .venv/installed
+	$(BIN)/python $(PIP_INSTALL) --editable '.[dev]'
+	@touch $@
+
+# OpenCV's contrib wheel overwrites cv2, so it takes the plain wheel's place in a second environment.
+.venv-peers/installed: pyproject.toml constraints.txt
+	$(call new_environment,.venv-peers)
+	.venv-peers/bin/python $(PIP_INSTALL) --editable . psutil
+	.venv-peers/bin/python -m pip uninstall --quiet --yes opencv-python-headless opencv-contrib-python-headless
+	.venv-peers/bin/python $(PIP_INSTALL) 'opencv-contrib-python-headless==5.1.0.*'
+	@touch $@
