@@ -1,0 +1,1 @@
+- targets: ["keepsight-1:9464", "keepsight-2:9464", "keepsight-3:9464"]

@@ -1,0 +1,1 @@
+- targets: ["keepsight:9464"]
