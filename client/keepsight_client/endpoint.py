@@ -1,0 +1,117 @@
+"""Where the server is, and how to prove who we are."""
+
+import ipaddress
+import os
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import grpc
+
+from keepsight_client.errors import InvalidSettingsError, Status
+from keepsight_client.redaction import redact
+
+SERVICE = "/keepsight.v1.TrackingService"
+
+_ADDRESS = re.compile(r"(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+))(?P<port>:\d{1,5})?")
+_DEFAULT_PORT = 50051
+_CHANNEL_OPTIONS = {
+    # Otherwise channels share one connection, and so one worker.
+    "grpc.use_local_subchannel_pool": 1,
+    "grpc.max_receive_message_length": -1,
+    # A server that has vanished without a word is noticed, and redialled, within 15 s.
+    "grpc.keepalive_time_ms": 5_000,
+    "grpc.keepalive_timeout_ms": 10_000,
+    "grpc.http2.ping_timeout_ms": 10_000,
+    "grpc.http2.max_pings_without_data": 0,
+    # Despite its name, this is how long one attempt to connect may take.
+    "grpc.min_reconnect_backoff_ms": 5_000,
+    # We resend by ourselves, so gRPC need not keep copies of frames.
+    "grpc.enable_retries": 0,
+}
+
+
+@dataclass(frozen=True)
+class TLS:
+    """PEM files for an encrypted connection. `TLS()` trusts the public authorities."""
+
+    ca: str | os.PathLike[str] | None = None
+    """The authority that signed the server's certificate."""
+    certificate: str | os.PathLike[str] | None = None
+    """This client's certificate, for mutual TLS."""
+    key: str | os.PathLike[str] | None = None
+    """The private key of that certificate."""
+    server_name: str | None = None
+    """The name in the server's certificate, when it is not the host that is dialled."""
+
+
+class Endpoint:
+    """Checks the address and credentials once, and opens channels with them."""
+
+    def __init__(self, address: str, tls: TLS | None, token: str | None, insecure: bool) -> None:
+        parts = _ADDRESS.fullmatch(address.strip())
+        if parts is None:
+            raise InvalidSettingsError(f"a server's address is HOST:PORT, not '{redact(address)}'")
+        self.address = parts.group() + ("" if parts["port"] else f":{_DEFAULT_PORT}")
+        local = _is_loopback(parts["v6"] or parts["host"])
+        if token is not None and not (tls or local or insecure):
+            raise InvalidSettingsError(
+                f"the token would travel to {self.address} unencrypted; use TLS, "
+                "or allow it with the insecure option"
+            )
+        self.metadata = () if token is None else (("authorization", _bearer(token)),)
+        self._credentials = _credentials(tls) if tls else None
+        options: dict[str, int | str] = {
+            **_CHANNEL_OPTIONS,
+            "grpc.enable_http_proxy": int(not local),
+        }
+        if tls and tls.server_name:
+            options["grpc.ssl_target_name_override"] = tls.server_name
+        self._options = list(options.items())
+
+    def channel(self, api: Any) -> Any:
+        """A channel with a connection of its own, from the module `grpc` or `grpc.aio`."""
+        if self._credentials is None:
+            return api.insecure_channel(self.address, self._options)
+        return api.secure_channel(self.address, self._credentials, self._options)
+
+
+def read_status(error: Any) -> Status:
+    """How a call of either gRPC API failed."""
+    trailers = dict(tuple(error.trailing_metadata() or ()))
+    return Status(error.code(), error.details() or "", trailers.get("keepsight-reason"))
+
+
+def _is_loopback(host: str) -> bool:
+    try:
+        return ipaddress.ip_address(host).is_loopback
+    except ValueError:
+        return host.lower() == "localhost"
+
+
+def _bearer(token: str) -> str:
+    # Checked here because gRPC's own complaint would quote the token.
+    if not re.fullmatch(r"[!-~]+", token.strip()):
+        raise InvalidSettingsError("a token is one word of printable ASCII")
+    return f"Bearer {token.strip()}"
+
+
+def _credentials(tls: TLS) -> grpc.ChannelCredentials:
+    if (tls.certificate is None) != (tls.key is None):
+        raise InvalidSettingsError("mutual TLS needs both a certificate and its key")
+    return grpc.ssl_channel_credentials(*map(_read_pem, (tls.ca, tls.key, tls.certificate)))
+
+
+def _read_pem(path: str | os.PathLike[str] | None) -> bytes | None:
+    if path is None:
+        return None
+    if "-----BEGIN" in str(path):
+        raise InvalidSettingsError("TLS takes the paths of PEM files, not their contents")
+    try:
+        content = Path(path).read_bytes()
+    except OSError as error:
+        raise InvalidSettingsError(f"cannot read {path}: {error.strerror}") from error
+    if b"-----BEGIN" not in content:
+        raise InvalidSettingsError(f"{path} is not a PEM file")
+    return content

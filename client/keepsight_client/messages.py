@@ -1,0 +1,89 @@
+"""Builds the messages that open a session and change its targets."""
+
+import operator
+import secrets
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import SupportsFloat, SupportsIndex, TypeAlias
+
+from keepsight.v1 import tracking_pb2 as pb
+from keepsight_client.errors import (
+    InvalidBoxError,
+    InvalidRequestError,
+    InvalidSettingsError,
+    KeepsightError,
+)
+from keepsight_client.frames import Codec
+
+BoxLike: TypeAlias = Iterable[SupportsFloat]
+SizeLike: TypeAlias = tuple[SupportsIndex, SupportsIndex]
+
+CODECS: dict[Codec | None, "pb.Codec.ValueType"] = {
+    None: pb.CODEC_IMAGES,
+    "h264": pb.CODEC_H264,
+    "h265": pb.CODEC_H265,
+}
+
+
+@contextmanager
+def refusing(kind: type[KeepsightError], advice: str) -> Iterator[None]:
+    """Turn Python's and protobuf's complaints about an argument into one of ours."""
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        raise kind(f"{advice} ({error})") from None
+
+
+def open_message(
+    session_id: str | None, mode: "pb.OpenMode.ValueType", settings: pb.SessionSettings | None
+) -> pb.Open:
+    with refusing(InvalidSettingsError, "a session id is text"):
+        return pb.Open(
+            session_id=session_id or "",
+            mode=mode,
+            settings=settings,
+            holder_id=secrets.token_hex(16),
+        )
+
+
+def session_settings(
+    tracker: str | None,
+    parameters: Mapping[str, float],
+    codec: Codec | None,
+    rotation: int,
+    keep_latest: bool,
+    lost_timeout: float | None,
+    labels: Mapping[str, str],
+) -> pb.SessionSettings:
+    if codec not in CODECS:
+        raise InvalidSettingsError(f'codec is "h264", "h265" or None for pictures, not {codec!r}')
+    policy = pb.OVERLOAD_POLICY_KEEP_LATEST if keep_latest else pb.OVERLOAD_POLICY_WAIT
+    with refusing(InvalidSettingsError, "parameters are numbers, and names and labels are text"):
+        return pb.SessionSettings(
+            tracker=tracker or "",
+            parameters={name: float(value) for name, value in parameters.items()},
+            codec=CODECS[codec],
+            rotation_degrees=operator.index(rotation) % 360,
+            overload_policy=policy,
+            lost_timeout_seconds=lost_timeout,
+            labels=labels,
+        )
+
+
+def command_message(target_id: str, at: SupportsIndex | None = None) -> pb.Command:
+    with refusing(InvalidRequestError, "a target id is text"):
+        command = pb.Command(target_id=target_id)
+    if at is not None:
+        with refusing(InvalidRequestError, "`at` is the frame_id of a reply"):
+            command.at_frame_id = operator.index(at)
+    return command
+
+
+def place_box(action: pb.Add | pb.Correct, box: BoxLike, drawn_on: SizeLike | None) -> None:
+    with refusing(InvalidBoxError, "a box is four numbers: x, y, width, height"):
+        if isinstance(box, str | bytes):
+            raise TypeError("not text")
+        action.box.x, action.box.y, action.box.width, action.box.height = map(float, box)
+    if drawn_on is not None:
+        with refusing(InvalidBoxError, "drawn_on is a picture's (width, height)"):
+            action.drawn_on.width, action.drawn_on.height = map(operator.index, drawn_on)

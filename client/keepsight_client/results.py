@@ -1,0 +1,144 @@
+"""What a session answers."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+from enum import StrEnum
+from typing import NamedTuple
+
+from keepsight.v1 import tracking_pb2 as pb
+from keepsight_client.errors import KeepsightError, from_result
+
+
+class State(StrEnum):
+    """Whether a target is seen, and if not, why."""
+
+    TRACKING = "TRACKING"
+    PARTIALLY_OCCLUDED = "PARTIALLY_OCCLUDED"
+    OCCLUDED = "OCCLUDED"
+    OUT_OF_VIEW = "OUT_OF_VIEW"
+    LOST = "LOST"
+    ENDED = "ENDED"
+    PENDING = "PENDING"
+    """Added, and waiting for its first frame. Never in a reply."""
+
+
+class Outcome(StrEnum):
+    """What became of a frame. Only a TRACKED frame has targets."""
+
+    TRACKED = "TRACKED"
+    NO_TARGETS = "NO_TARGETS"
+    SKIPPED = "SKIPPED"
+    AWAITING_KEYFRAME = "AWAITING_KEYFRAME"
+    FAILED = "FAILED"
+
+
+class Resume(StrEnum):
+    """How much of a session came back when it was last opened."""
+
+    CREATED = "CREATED"
+    EXACT = "EXACT"
+    FROM_SNAPSHOT = "FROM_SNAPSHOT"
+    FROM_BOXES = "FROM_BOXES"
+
+
+class Box(NamedTuple):
+    """A rectangle in the pixels of the picture as a viewer shows it, origin top left."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+
+class Timing(NamedTuple):
+    """Where the server spent a frame's time, in seconds."""
+
+    queue: float
+    decode: float
+    track: float
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """One target on one frame."""
+
+    id: str
+    box: Box
+    confidence: float
+    """The chance that the box is on the target."""
+    state: State
+    occluded: bool
+    """It is not seen, so the box is predicted or last known."""
+    last_seen: float | None
+    """The capture time of the last frame that showed it, if that frame had one."""
+    last_seen_frame_id: int
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """The answer to one frame."""
+
+    frame_id: int
+    time: float | None
+    size: tuple[int, int]
+    """The picture's width and height as a viewer shows it."""
+    outcome: Outcome
+    targets: Mapping[str, Target]
+    timing: Timing
+    error: KeepsightError | None
+    """Why the frame FAILED."""
+    failed_commands: tuple[KeepsightError, ...]
+    """Adds and corrections that waited for this frame and did not fit it."""
+
+
+@dataclass(frozen=True, slots=True)
+class Receipt:
+    """The server has accepted a command."""
+
+    durable: bool
+    """It is stored and outlives a crash. False while the server's store is down."""
+    pending: bool
+    """It waits for its frame."""
+
+
+_STATES = {
+    number: State.__members__.get(name.removeprefix("TARGET_STATE_"), State.PENDING)
+    for name, number in pb.TargetState.items()
+}
+_OUTCOMES = {pb.FrameOutcome.Value(f"FRAME_OUTCOME_{outcome}"): outcome for outcome in Outcome}
+_RESUMES = {pb.Resume.Value(f"RESUME_{resume}"): resume for resume in Resume}
+
+
+def read_resume(opened: pb.Opened) -> Resume:
+    return _RESUMES.get(opened.resume, Resume.FROM_BOXES)
+
+
+def read_targets(messages: Iterable[pb.Target]) -> dict[str, Target]:
+    return {target.id: target for target in map(_read_target, messages)}
+
+
+def read_reply(result: pb.FrameResult) -> Reply:
+    size, timing = result.size, result.timing
+    return Reply(
+        result.frame_id,
+        result.capture_time_us / 1e6 if result.HasField("capture_time_us") else None,
+        (size.width, size.height),
+        _OUTCOMES.get(result.outcome, Outcome.SKIPPED),
+        read_targets(result.targets),
+        Timing(timing.queue_us / 1e6, timing.decode_us / 1e6, timing.track_us / 1e6),
+        from_result(result.error) if result.HasField("error") else None,
+        tuple(from_result(failed.error, failed.target_id) for failed in result.failed_commands),
+    )
+
+
+def _read_target(target: pb.Target) -> Target:
+    box = target.box
+    return Target(
+        target.target_id,
+        Box(box.x, box.y, box.width, box.height),
+        target.confidence,
+        _STATES.get(target.state, State.LOST),
+        target.occluded,
+        target.last_seen_time_us / 1e6 if target.HasField("last_seen_time_us") else None,
+        target.last_seen_frame_id,
+    )

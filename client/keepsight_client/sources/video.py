@@ -1,0 +1,131 @@
+"""A video file or a camera, redialled when it drops."""
+
+import dataclasses
+import logging
+import math
+import threading
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import av
+
+from keepsight_client.backoff import pauses
+from keepsight_client.errors import SourceError
+from keepsight_client.frames import Frame
+from keepsight_client.redaction import redact_url
+from keepsight_client.sources.base import Source
+from keepsight_client.sources.demuxer import Demuxer
+
+_log = logging.getLogger("keepsight_client.sources")
+
+# MJPEG frames are timed as they arrive; those that arrive in a burst are spread this far apart.
+_LEAST_SPACING_SECONDS = 0.005
+
+
+class Video(Source):
+    """A file's frames are timed from its start, and a camera's in Unix time."""
+
+    def __init__(
+        self, location: str, rate: float | None, timeout: float, reconnect_timeout: float | None
+    ) -> None:
+        remote = "://" in location
+        self.name = redact_url(location) if remote else location
+        # FFmpeg would read the start of a relative name such as "12:00.mp4" as a protocol.
+        self._location = location if remote else str(Path(location).absolute())
+        self._given_rate = rate
+        self._timeout = timeout
+        self._reconnect_timeout = math.inf if reconnect_timeout is None else reconnect_timeout
+        self._closed = threading.Event()
+        self._latest_time = 0.0
+        first = self._open()
+        self._unread = [first]
+        self.codec, self.rotation, self.live = first.codec, first.rotation, first.live
+        self.rate, self.frame_count = first.rate, first.frame_count
+
+    def __iter__(self) -> Iterator[Frame]:
+        if not self._unread:
+            raise SourceError(f"{self.name} was read or closed already; open it again")
+        demuxer = self._unread.pop()
+        return self._follow_camera(demuxer) if self.live else self._read(demuxer)
+
+    def close(self) -> None:
+        # A demuxer that is being read is closed by its reader, which may be another thread.
+        self._closed.set()
+        while self._unread:
+            self._unread.pop().close()
+
+    def _open(self) -> Demuxer:
+        try:
+            return Demuxer(self._location, self.name, self._given_rate, self._timeout)
+        except av.FFmpegError as error:
+            cause = _describe(error)
+        # Raised out here because FFmpeg's error, which would be chained, holds the whole URL.
+        raise SourceError(f"cannot open {self.name}: {cause}")
+
+    def _read(self, demuxer: Demuxer) -> Iterator[Frame]:
+        try:
+            for frame in demuxer.frames():
+                if self._closed.is_set():
+                    break
+                yield frame
+            return
+        except av.FFmpegError as error:
+            cause = _describe(error)
+        finally:
+            demuxer.close()
+        raise SourceError(f"cannot read {self.name}: {cause}")
+
+    def _follow_camera(self, first: Demuxer) -> Iterator[Frame]:
+        demuxer: Demuxer | None = first
+        while demuxer is not None:
+            cause = f"{self.name} ended its stream"
+            try:
+                yield from self._in_unix_time(demuxer, after_gap=demuxer is not first)
+            except SourceError as error:
+                cause = str(error)
+            if self._closed.is_set():
+                return
+            _log.warning("%s; reconnecting", cause)
+            demuxer = self._redial()
+
+    def _in_unix_time(self, demuxer: Demuxer, after_gap: bool) -> Iterator[Frame]:
+        origin = None
+        for frame in self._read(demuxer):
+            stream_time = frame.time or 0.0
+            if origin is None or demuxer.is_jpeg:
+                arrival = max(time.time(), self._latest_time + _LEAST_SPACING_SECONDS)
+                origin = arrival - stream_time
+            self._latest_time = max(self._latest_time, origin + stream_time)
+            yield dataclasses.replace(frame, time=origin + stream_time, gap=frame.gap or after_gap)
+            after_gap = False
+
+    def _redial(self) -> Demuxer | None:
+        deadline = time.monotonic() + self._reconnect_timeout
+        for pause in pauses(first=0.2, longest=5.0):
+            if self._closed.wait(pause):
+                break
+            try:
+                demuxer = self._open()
+            except SourceError as error:
+                if time.monotonic() < deadline:
+                    continue
+                raise SourceError(
+                    f"the camera did not come back in {self._reconnect_timeout:g} s ({error})"
+                ) from error
+            if demuxer.codec != self.codec:
+                demuxer.close()
+                raise SourceError(f"{self.name} changed its codec; open it again in a new session")
+            _log.info("%s is back", self.name)
+            return demuxer
+        return None
+
+
+def _describe(error: av.FFmpegError) -> str:
+    if isinstance(error, av.error.HTTPUnauthorizedError):
+        return "the user name or password was refused"
+    if isinstance(error, av.error.ExitError):
+        return "no answer in time"
+    if isinstance(error, av.error.InvalidDataError | av.error.EOFError):
+        return "it is damaged, or is not a video"
+    return str(error.strerror)
