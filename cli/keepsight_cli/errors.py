@@ -13,5 +13,11 @@ def printable(text: str) -> str:
 
 
 def report(message: object) -> None:
-    """Print one line on standard error."""
-    print(f"keepsight: {printable(str(message))}", file=sys.stderr)
+    """Print one line on standard error, with no URL's password."""
+    text = str(message)
+    if "://" in text:
+        # Imported late, as the SDK would slow every `--help`.
+        from keepsight_client.redaction import redact
+
+        text = redact(text)
+    print(f"keepsight: {printable(text)}", file=sys.stderr)

@@ -10,10 +10,15 @@ import os
 import sys
 from typing import NoReturn
 
+from keepsight_cli.boxes import join_box_words
 from keepsight_cli.errors import CommandError, report
 
 COMMANDS = {
     "serve": "Run the tracking service.",
+    "track": "Follow boxes through a video file, a folder of images or a camera.",
+    "trackers": "List the trackers, or show one tracker's parameters.",
+    "sessions": "List, inspect or delete a server's sessions.",
+    "health": "Exit with 0 if a server is serving.",
 }
 
 _USAGE_STATUS = 2
@@ -52,7 +57,7 @@ def _run(words: list[str]) -> None:
     command = importlib.import_module(f"keepsight_cli.{name}")
     parser = _Parser(prog=f"keepsight {name}", description=COMMANDS[name], allow_abbrev=False)
     command.configure(parser)
-    command.run(parser.parse_args(options))
+    command.run(parser.parse_args(join_box_words(options)))
 
 
 def main(words: list[str] | None = None) -> None:

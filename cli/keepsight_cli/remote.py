@@ -1,0 +1,77 @@
+"""The options of every command that talks to a server."""
+
+import argparse
+import os
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+from keepsight_cli.errors import CommandError
+from keepsight_client import TLS, Client, KeepsightError
+
+DEFAULT_SERVER = "localhost:50051"
+
+
+def add_server_options(parser: argparse.ArgumentParser, default: str | None) -> None:
+    """Add `--server` and the credentials. With no default, the command embeds a server."""
+    group = parser.add_argument_group("server")
+    group.add_argument(
+        "--server",
+        metavar="HOST:PORT",
+        default=os.environ.get("KEEPSIGHT_SERVER") or default,
+        help=f"default: $KEEPSIGHT_SERVER, or else {default or 'a server inside this process'}",
+    )
+    group.add_argument(
+        "--token-file",
+        metavar="FILE",
+        type=Path,
+        help="a file that holds the bearer token; default: $KEEPSIGHT_TOKEN",
+    )
+    group.add_argument("--tls", action="store_true", help="use TLS; the next four imply it")
+    group.add_argument("--tls-ca", metavar="FILE", help="the authority that signed the server")
+    group.add_argument("--tls-cert", metavar="FILE", help="this client's certificate")
+    group.add_argument("--tls-key", metavar="FILE", help="the key of that certificate")
+    group.add_argument("--tls-name", metavar="NAME", help="the name in the server's certificate")
+    group.add_argument(
+        "--insecure", action="store_true", help="send the token to another machine without TLS"
+    )
+
+
+@contextmanager
+def connect(arguments: argparse.Namespace, tracking: bool = False) -> Iterator[Client]:
+    """A client of `--server`, or of an embedded server that is ready for `tracking` if need be."""
+    with ExitStack() as stack:
+        if arguments.server:
+            client = _remote_client(arguments)
+        else:
+            from keepsight_server.embedded import embedded_server
+            from keepsight_trackers import DEFAULT_TRACKER
+
+            tracker = (arguments.tracker or DEFAULT_TRACKER) if tracking else None
+            client = Client(stack.enter_context(embedded_server(tracker=tracker)))
+        yield stack.enter_context(client)
+
+
+@contextmanager
+def one_line_errors() -> Iterator[None]:
+    """Report the SDK's errors as the command's own."""
+    try:
+        yield
+    except KeepsightError as error:
+        raise CommandError(str(error)) from error
+
+
+def _remote_client(arguments: argparse.Namespace) -> Client:
+    tls = TLS(arguments.tls_ca, arguments.tls_cert, arguments.tls_key, arguments.tls_name)
+    if arguments.token_file:
+        token = arguments.token_file.read_text(encoding="utf-8-sig", errors="replace")
+    else:
+        token = os.environ.get("KEEPSIGHT_TOKEN") or None
+    return Client(
+        arguments.server,
+        tls=tls if arguments.tls or tls != TLS() else False,
+        token=token,
+        insecure=arguments.insecure,
+        timeout=getattr(arguments, "timeout", 30.0),
+        connect_timeout=2.0,
+    )

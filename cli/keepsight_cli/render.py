@@ -1,0 +1,78 @@
+"""Makes the annotated video, from the frames that were sent and their replies."""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import keepsight_trackers as trackers
+import numpy as np
+from keepsight_server.decoding import DecodeError, ImageDecoder, VideoDecoder
+
+from keepsight_cli.overlay import draw_targets
+from keepsight_cli.video_file import VideoFile
+from keepsight_client import Frame, Outcome, Reply
+from keepsight_client.sources import Source
+
+_NO_PICTURE = (Outcome.FAILED, Outcome.AWAITING_KEYFRAME)
+
+
+class Renderer:
+    """Decodes as the server does, so that boxes land on the very picture that was tracked."""
+
+    def __init__(self, path: Path, source: Source) -> None:
+        self._file = VideoFile(path, source.rate)
+        self._quarter_turns = source.rotation // 90
+        self._images = ImageDecoder()
+        self._video = VideoDecoder(source.codec) if source.codec else None
+        self._sent: deque[tuple[int, Frame]] = deque()
+        self._pictures: deque[tuple[int, trackers.Frame]] = deque()
+        self._replies: dict[int, Reply] = {}
+        self._size: tuple[int, int] | None = None
+        self._shows_a_target = False
+
+    def watch(self, frames: Iterable[Frame], first_id: int) -> Iterator[Frame]:
+        """Pass frames on to a session, keeping each until its reply comes."""
+        for frame_id, frame in enumerate(frames, first_id):
+            self._sent.append((frame_id, frame))
+            yield frame
+
+    def write(self, reply: Reply) -> None:
+        if reply.outcome not in _NO_PICTURE:
+            self._replies[reply.frame_id] = reply
+        while self._replies and (self._pictures or self._sent):
+            if self._pictures:
+                self._draw_or_drop(*self._pictures.popleft())
+            else:
+                self._decode(*self._sent.popleft())
+
+    def close(self) -> None:
+        """Finish the video. One that shows no target does not replace an existing file."""
+        try:
+            if self._video is not None and self._replies:
+                for frame_id, picture in self._video.flush():
+                    self._draw_or_drop(frame_id, picture)
+        finally:
+            self._file.close(keep=self._shows_a_target)
+
+    def _decode(self, frame_id: int, frame: Frame) -> None:
+        # The server has reported a bad frame already, and the video goes on without it.
+        with suppress(DecodeError):
+            if not isinstance(frame.data, bytes):
+                self._pictures.append((frame_id, trackers.Frame.from_array(np.asarray(frame.data))))
+            elif self._video is None:
+                self._pictures.append((frame_id, self._images.decode(frame.data)))
+            else:
+                self._pictures.extend(self._video.decode(frame.data, frame_id))
+
+    def _draw_or_drop(self, frame_id: int, stored: trackers.Frame) -> None:
+        reply = self._replies.pop(frame_id, None)
+        if reply is None:
+            return
+        upright = stored.turned(self._quarter_turns)
+        self._size = width, height = self._size or (upright.width, upright.height)
+        picture = upright.patch(trackers.Box(0, 0, upright.width, upright.height), self._size)
+        scale = width / upright.width, height / upright.height
+        draw_targets(picture, reply.targets.values(), scale)
+        self._file.write(picture)
+        self._shows_a_target |= bool(reply.targets)

@@ -1,0 +1,92 @@
+"""Writes results as CSV, JSON Lines or MOTChallenge rows."""
+
+import csv
+import json
+import re
+import sys
+from pathlib import Path
+from typing import TextIO
+
+from keepsight_cli.errors import CommandError, printable
+from keepsight_client import Reply, State, Target
+
+FORMATS = ("csv", "jsonl", "mot")
+_FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "mot"}
+_COLUMNS = "frame,target,x,y,width,height,confidence,state,occluded,time"
+
+# What a spreadsheet would run as a formula, or rewrite as a number or a date (007, 1e5, 3/4).
+_NOT_READ_AS_TEXT = re.compile(r"\s*[=+\-@].*|(?!(0|[1-9]\d{0,10})$)[\d.][\d\s.,:/%eE+-]*")
+# In the other states the box is only the last one known, which MOTChallenge would count as wrong.
+_LOCATED = {State.TRACKING, State.PARTIALLY_OCCLUDED, State.OCCLUDED}
+
+
+def format_of(path: Path | None) -> str:
+    """The format that a file's name implies. Standard output gets CSV."""
+    if path is None:
+        return "csv"
+    if path.suffix.lower() not in _FORMAT_OF_SUFFIX:
+        raise CommandError(
+            f"cannot tell the format of {path}: name it .csv, .jsonl or .txt, or give --format"
+        )
+    return _FORMAT_OF_SUFFIX[path.suffix.lower()]
+
+
+class RowWriter:
+    """One row per target and frame. An existing file is left alone until there is a row."""
+
+    def __init__(self, path: Path | None, row_format: str, targets: list[str]) -> None:
+        self._path = path
+        self._format = row_format
+        self._numbers = {target: number for number, target in enumerate(targets, 1)}
+        self._file: TextIO | None = None
+
+    def write(self, frame: int, reply: Reply) -> None:
+        if not reply.targets:
+            return
+        file = self._file or self._open()
+        for target in sorted(reply.targets.values(), key=lambda target: self._numbers[target.id]):
+            if self._format == "csv":
+                row = _csv_row(frame, target, reply.time)
+                csv.writer(file, lineterminator="\n").writerow(row)
+            elif self._format == "jsonl":
+                file.write(json.dumps(_record(frame, target, reply.time)) + "\n")
+            elif target.state in _LOCATED:
+                file.write(_mot_line(frame, self._numbers[target.id], target))
+        # Whole frames reach the file as they come, for `tail -f` and in case we are killed.
+        file.flush()
+
+    def close(self) -> None:
+        if self._file and self._path:
+            self._file.close()
+
+    def _open(self) -> TextIO:
+        self._file = self._path.open("w", encoding="utf-8") if self._path else sys.stdout
+        if self._format == "csv":
+            self._file.write(_COLUMNS + "\n")
+        return self._file
+
+
+def _record(frame: int, target: Target, time: float | None) -> dict[str, object]:
+    return {
+        "frame": frame,
+        "target": target.id,
+        **{name: round(value, 2) for name, value in target.box._asdict().items()},
+        "confidence": round(target.confidence, 3),
+        "state": target.state.name,
+        "occluded": target.occluded,
+        "time": None if time is None else round(time, 3),
+    }
+
+
+def _csv_row(frame: int, target: Target, time: float | None) -> list[object]:
+    name = printable(target.id)
+    cells = _record(frame, target, time) | {
+        "target": f"'{name}" if _NOT_READ_AS_TEXT.fullmatch(name) else name,
+        "occluded": str(target.occluded).lower(),
+    }
+    return list(cells.values())
+
+
+def _mot_line(frame: int, number: int, target: Target) -> str:
+    box = ",".join(f"{value:.2f}" for value in target.box)
+    return f"{frame + 1},{number},{box},{target.confidence:.3f},-1,-1,-1\n"

@@ -1,0 +1,21 @@
+"""Prints records for people or for programs."""
+
+import dataclasses
+import json
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from keepsight_cli.errors import printable
+
+
+def print_table(rows: Iterable[Sequence[object]]) -> None:
+    """Print aligned columns. No cell is cut short, so ids can be copied."""
+    cells = [[printable("-" if cell is None else str(cell)) for cell in row] for row in rows]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    for row in cells:
+        print("  ".join(map(str.ljust, row, widths)).rstrip())
+
+
+def print_json(records: Any) -> None:
+    """Print the SDK's dataclasses, or lists of them."""
+    print(json.dumps(records, default=dataclasses.asdict, indent=2))

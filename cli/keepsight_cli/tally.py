@@ -1,0 +1,42 @@
+"""Counts what happened to the frames and targets of a run, for its closing summary."""
+
+import time
+from collections import Counter, defaultdict
+
+from keepsight_cli.errors import printable
+from keepsight_client import Outcome, Reply, State
+
+
+class Tally:
+    def __init__(self) -> None:
+        self.outcomes: Counter[Outcome] = Counter()
+        self.last_states: dict[str, State] = {}
+        self._unseen_by_target: defaultdict[str, Counter[bool]] = defaultdict(Counter)
+        self._first_time = self._last_time = 0.0
+
+    @property
+    def frames(self) -> int:
+        return self.outcomes.total()
+
+    def count(self, reply: Reply) -> None:
+        self._last_time = time.monotonic()
+        self._first_time = self._first_time or self._last_time
+        self.outcomes[reply.outcome] += 1
+        for target in reply.targets.values():
+            self.last_states[target.id] = target.state
+            self._unseen_by_target[target.id][target.occluded] += 1
+
+    def summary(self) -> str:
+        seconds = self._last_time - self._first_time
+        headline = f"{self.frames} frames"
+        if seconds > 0:
+            headline += f" in {seconds:.1f} s ({(self.frames - 1) / seconds:.0f} a second)"
+        for outcome in (Outcome.SKIPPED, Outcome.AWAITING_KEYFRAME, Outcome.FAILED):
+            if self.outcomes[outcome]:
+                headline += f", {self.outcomes[outcome]} {outcome.lower().replace('_', ' ')}"
+        targets = [
+            f"target {printable(target)}: seen on {unseen[False]} frames, "
+            f"unseen on {unseen[True]}, {self.last_states[target]} at the end"
+            for target, unseen in self._unseen_by_target.items()
+        ]
+        return "\n".join([headline, *targets])
