@@ -1,0 +1,63 @@
+"""What an algorithm must do. Input checks, states, timeouts and saving are done for it."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import ClassVar, Generic, NamedTuple
+
+from keepsight_trackers.box import Box
+from keepsight_trackers.camera import Camera
+from keepsight_trackers.frame import Frame
+from keepsight_trackers.parameters import P, Parameters
+from keepsight_trackers.result import State
+from keepsight_trackers.snapshot import Stateful
+
+
+class Sighting(NamedTuple):
+    box: Box
+    """Where the target is; when it is hidden, usually `Context.predicted`."""
+    confidence: float
+    """The chance that the box is on the target."""
+    state: State = State.TRACKING
+    """TRACKING, PARTIALLY_OCCLUDED or OCCLUDED. The other states follow from OCCLUDED."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What is known of a target before its pixels are read."""
+
+    previous: Box
+    """The box given on the previous frame, kept to a sane size and near the frame."""
+    predicted: Box
+    """That box, moved on by the target's velocity and the camera's motion."""
+    elapsed: float
+    """Seconds since the previous frame."""
+    unseen: float
+    """Seconds for which the target has been hidden; 0 if it was seen on the previous frame."""
+    camera: Camera
+    neighbours: Sequence[Box]
+    """Where the same camera's other targets are seen."""
+
+
+class Algorithm(Stateful, ABC, Generic[P]):
+    """Holds a target's appearance. Its position comes with each `Context`.
+
+    A subclass's docstring is the summary that users see.
+    """
+
+    parameter_type: ClassVar[type[Parameters]]
+    watches_camera: ClassVar[bool] = False
+    """Whether `Context.camera` should measure camera motion and foreground."""
+    detail: ClassVar[float] = 64
+    """The side, in pixels, above which a target gains nothing from more resolution."""
+
+    def __init__(self, parameters: P, frame: Frame, box: Box) -> None:
+        """Subclasses learn the target from its first box."""
+        self.parameters = parameters
+
+    @abstractmethod
+    def update(self, frame: Frame, context: Context) -> Sighting:
+        """Finds the target in the next frame, and learns from it."""
+
+    def correct(self, frame: Frame, box: Box) -> None:
+        """Hears that the target is at `box`, which the next `Context.previous` will be."""

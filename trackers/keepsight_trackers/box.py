@@ -1,0 +1,90 @@
+"""An upright rectangle in a picture's pixels."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from typing import NamedTuple, SupportsFloat
+
+from keepsight_trackers.errors import InvalidBoxError
+
+
+class Box(NamedTuple):
+    """Left, top, width and height, with the origin at the picture's top left corner."""
+
+    x: float
+    y: float
+    width: float
+    height: float
+
+    @classmethod
+    def around(cls, centre: Iterable[float], width: float, height: float) -> Box:
+        x, y = centre
+        return cls(float(x - width / 2), float(y - height / 2), float(width), float(height))
+
+    @classmethod
+    def checked(cls, values: Iterable[SupportsFloat], frame_width: int, frame_height: int) -> Box:
+        """Makes a box of a caller's four numbers, or says what is wrong with them."""
+        try:
+            if isinstance(values, str | bytes):
+                raise TypeError
+            box = cls(*map(float, values))
+        except (TypeError, ValueError, OverflowError):
+            raise InvalidBoxError(
+                f"a box is four numbers (x, y, width, height), not {values!r:.80}"
+            ) from None
+        frame = f"{frame_width}x{frame_height} frame"
+        if not all(map(math.isfinite, box)):
+            raise InvalidBoxError(f"box {box} holds a NaN or an infinity")
+        if box.width < 1 or box.height < 1:
+            raise InvalidBoxError(
+                f"box {box} has no area: width and height are in pixels and must be at least 1"
+            )
+        if box.shared_area(cls(0, 0, frame_width, frame_height)) <= 0:
+            raise InvalidBoxError(f"box {box} lies outside the {frame}")
+        if box.width > 4 * frame_width or box.height > 4 * frame_height:
+            raise InvalidBoxError(f"box {box} is over four times as large as the {frame}")
+        return box
+
+    def __str__(self) -> str:
+        return f"({self.x:g}, {self.y:g}, {self.width:g}, {self.height:g})"
+
+    @property
+    def centre(self) -> tuple[float, float]:
+        return self.x + self.width / 2, self.y + self.height / 2
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    @property
+    def side(self) -> float:
+        """The side of a square of the same area."""
+        return math.sqrt(self.width * self.height)
+
+    def shifted(self, dx: float, dy: float) -> Box:
+        return Box(self.x + float(dx), self.y + float(dy), self.width, self.height)
+
+    def centred_on(self, centre: Iterable[float]) -> Box:
+        return Box.around(centre, self.width, self.height)
+
+    def grown(self, factor: float, height_factor: float | None = None) -> Box:
+        """The box with the same centre and its sides multiplied."""
+        height = self.height * (factor if height_factor is None else height_factor)
+        return Box.around(self.centre, self.width * factor, height)
+
+    def rescaled(self, fx: float, fy: float) -> Box:
+        """The same region of the picture once that is resized by these factors."""
+        return Box(self.x * fx, self.y * fy, self.width * fx, self.height * fy)
+
+    def distance(self, other: Box) -> float:
+        return math.dist(self.centre, other.centre)
+
+    def shared_area(self, other: Box) -> float:
+        width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
+        height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
+        return max(width, 0.0) * max(height, 0.0)
+
+    def iou(self, other: Box) -> float:
+        shared = self.shared_area(other)
+        return shared / (self.area + other.area - shared)

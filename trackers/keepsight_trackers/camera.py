@@ -1,0 +1,53 @@
+"""What a camera's targets share about each frame."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+
+from keepsight_trackers.box import Box
+from keepsight_trackers.frame import Frame
+from keepsight_trackers.snapshot import Stateful
+
+_GLANCE = (32, 24)
+_BLANK_RANGE = 12
+_GREY_CHROMA = 1.0
+_COLOUR_CHROMA = 4.0
+
+
+class Camera(Stateful):
+    def __init__(self, frame: Frame, watch_motion: bool) -> None:
+        self.size = frame.width, frame.height
+        self.blank = False
+        """The frame is all of one shade, as when the lens is covered or the signal is gone."""
+        self.switched_colour = False
+        """The camera has just gone from colour to grey, or back."""
+        self._in_colour: bool | None = None
+        self._glance(frame)
+
+    def observe(self, frame: Frame, elapsed: float, targets: Sequence[Box]) -> None:
+        self._glance(frame)
+
+    def lose_track(self) -> None:
+        """Hears that frames were missed, so the next one cannot be compared with the last."""
+
+    def carry(self, box: Box) -> Box:
+        """Where something at rest in `box` on the previous frame is now."""
+        return box
+
+    def _glance(self, frame: Frame) -> None:
+        glance = frame.patch(frame.bounds, _GLANCE)
+        # A glance can miss a small target on a plain ground, so a blank one is checked in full.
+        self.blank = _is_flat(glance[..., 1]) and all(map(_is_flat, frame.planes))
+        self.switched_colour = False
+        if self.blank:
+            return
+        chroma = sum(cv2.mean(cv2.absdiff(glance, glance[..., [1, 2, 0]]))) / 3
+        if not _GREY_CHROMA < chroma < _COLOUR_CHROMA:
+            in_colour = chroma >= _COLOUR_CHROMA
+            self.switched_colour = self._in_colour == (not in_colour)
+            self._in_colour = in_colour
+
+
+def _is_flat(plane: np.ndarray) -> bool:
+    return all(int(c.max()) - int(c.min()) <= _BLANK_RANGE for c in cv2.split(plane))

@@ -1,0 +1,63 @@
+"""The library's front door: one tracker for one target."""
+
+from collections.abc import Iterable
+from typing import SupportsFloat
+
+from keepsight_trackers.arrays import Pixels
+from keepsight_trackers.errors import TrackerError
+from keepsight_trackers.frame import Frame
+from keepsight_trackers.group import DEFAULT_LOST_TIMEOUT, TargetGroup
+from keepsight_trackers.registry import DEFAULT_TRACKER
+from keepsight_trackers.result import Result
+
+_ID = "target"
+
+
+class Tracker:
+    """Follows one target. For several in one video, a `TargetGroup` shares work between them."""
+
+    def __init__(self, group: TargetGroup) -> None:
+        self._group = group
+
+    def init(
+        self, frame: Frame | Pixels, box: Iterable[SupportsFloat], time: float | None = None
+    ) -> Result:
+        """Starts on the target in `box` (x, y, width, height), forgetting any earlier one."""
+        # Twice, since an empty group hands on no coordinates: the new video may have another shape.
+        group = self._group.empty_like().empty_like()
+        result = group.add(_ID, frame, box, time)
+        self._group = group
+        return result
+
+    def update(self, frame: Frame | Pixels, time: float | None = None) -> Result:
+        """Tracks into the next frame. `time` is in seconds; without it, 30 fps is assumed."""
+        return self._started().update(frame, time)[_ID]
+
+    def correct(
+        self,
+        frame: Frame | Pixels,
+        box: Iterable[SupportsFloat],
+        at: float | None = None,
+        forget: bool = False,
+    ) -> Result:
+        """Moves the box on the latest frame, as `TargetGroup.correct` does."""
+        return self._started().correct(_ID, frame, box, at, forget)
+
+    def snapshot(self) -> bytes:
+        return self._group.snapshot()
+
+    @classmethod
+    def restore(cls, data: bytes) -> "Tracker":
+        return cls(TargetGroup.restore(data))
+
+    def _started(self) -> TargetGroup:
+        if _ID not in self._group:
+            raise TrackerError("the tracker has no target: call init with a frame and a box first")
+        return self._group
+
+
+def create(
+    name: str = DEFAULT_TRACKER, *, lost_timeout: float = DEFAULT_LOST_TIMEOUT, **parameters: object
+) -> Tracker:
+    """A tracker by name. It reports ENDED while its target is unseen past `lost_timeout`."""
+    return Tracker(TargetGroup(name, parameters, lost_timeout, drop_ended=False))
