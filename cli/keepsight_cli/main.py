@@ -16,6 +16,7 @@ from keepsight_cli.errors import CommandError, report
 COMMANDS = {
     "serve": "Run the tracking service.",
     "track": "Follow boxes through a video file, a folder of images or a camera.",
+    "evaluate": "Score trackers on labelled clips.",
     "trackers": "List the trackers, or show one tracker's parameters.",
     "sessions": "List, inspect or delete a server's sessions.",
     "health": "Exit with 0 if a server is serving.",
