@@ -1,5 +1,6 @@
 """What a camera's targets share about each frame."""
 
+import zlib
 from collections.abc import Sequence
 
 import cv2
@@ -22,11 +23,20 @@ class Camera(Stateful):
         """The frame is all of one shade, as when the lens is covered or the signal is gone."""
         self.switched_colour = False
         """The camera has just gone from colour to grey, or back."""
+        self.frozen = False
+        """The frame repeats the last one, wherever a target is."""
+        self._glance_checksum = 0
+        self._close_looks: list[tuple[Box, int]] = []
         self._in_colour: bool | None = None
         self._glance(frame)
 
     def observe(self, frame: Frame, elapsed: float, targets: Sequence[Box]) -> None:
+        before = self._glance_checksum
         self._glance(frame)
+        if self._glance_checksum == before:
+            self._check_frozen(frame, targets)
+        else:
+            self.frozen, self._close_looks = False, []
 
     def lose_track(self) -> None:
         """Hears that frames were missed, so the next one cannot be compared with the last."""
@@ -35,8 +45,19 @@ class Camera(Stateful):
         """Where something at rest in `box` on the previous frame is now."""
         return box
 
+    def _check_frozen(self, frame: Frame, targets: Sequence[Box]) -> None:
+        """Called when the glance has not changed; a closer look at each target settles it."""
+        watched = self._close_looks
+        self.frozen = len(watched) == len(targets) and all(
+            _checksum(frame, region) == checksum for region, checksum in watched
+        )
+        if not self.frozen:
+            regions = [box.grown(1.5) for box in targets]
+            self._close_looks = [(region, _checksum(frame, region)) for region in regions]
+
     def _glance(self, frame: Frame) -> None:
         glance = frame.patch(frame.bounds, _GLANCE)
+        self._glance_checksum = zlib.crc32(glance.data)
         # A glance can miss a small target on a plain ground, so a blank one is checked in full.
         self.blank = _is_flat(glance[..., 1]) and all(map(_is_flat, frame.planes))
         self.switched_colour = False
@@ -47,6 +68,10 @@ class Camera(Stateful):
             in_colour = chroma >= _COLOUR_CHROMA
             self.switched_colour = self._in_colour == (not in_colour)
             self._in_colour = in_colour
+
+
+def _checksum(frame: Frame, region: Box) -> int:
+    return zlib.crc32(frame.patch(region, _GLANCE, grey=True).data)
 
 
 def _is_flat(plane: np.ndarray) -> bool:

@@ -47,7 +47,7 @@ class TargetGroup(Stateful):
     ) -> None:
         self._tracker = tracker
         self._parameters = build(load_algorithm(tracker).parameter_type, parameters or {})
-        if not isinstance(lost_timeout, Real) or not float(lost_timeout) > 0:
+        if not (_is_number(lost_timeout) and lost_timeout > 0):
             raise InvalidParameterError(
                 f"lost_timeout must be a positive number of seconds, not {lost_timeout!r:.80}"
             )
@@ -151,9 +151,14 @@ class TargetGroup(Stateful):
     def empty_like(self) -> TargetGroup:
         """A group with the same settings and coordinates, and no targets."""
         group = copy.copy(self)
-        group._targets, group._camera = {}, None
-        group._fixed_size = self._camera.size if self._camera and self._targets else None
+        group.clear()
+        if self._camera and self._targets:
+            group._fixed_size = self._camera.size
         return group
+
+    def clear(self) -> None:
+        """Removes every target; the next may be in another video."""
+        self._targets, self._camera, self._fixed_size = {}, None, None
 
     def adopt(self, other: TargetGroup) -> None:
         """Takes over the targets of an `empty_like` group that has caught up with this one."""
@@ -232,6 +237,10 @@ class TargetGroup(Stateful):
 
 
 def _checked_time(time: float | None) -> float | None:
-    if time is not None and not (isinstance(time, Real) and math.isfinite(time)):
+    if time is not None and not (_is_number(time) and math.isfinite(time)):
         raise InvalidFrameError(f"a frame's time is a number of seconds, not {time!r:.80}")
     return None if time is None else float(time)
+
+
+def _is_number(value: object) -> bool:
+    return isinstance(value, Real)

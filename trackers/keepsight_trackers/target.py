@@ -46,7 +46,19 @@ class Target(Stateful):
     def update(
         self, frame: Frame, camera: Camera, neighbours: Sequence[Box], time: float, elapsed: float
     ) -> None:
-        coasting = self.result.state.seen or self.result.state is State.OCCLUDED
+        if camera.frozen and self.result.state.seen:
+            # Tracking one picture over and over would only teach the models their own errors.
+            self._report(
+                Sighting(self.result.box, self.result.confidence, self.result.state),
+                frame,
+                time,
+                elapsed,
+            )
+            return
+        # A blank picture may last for minutes, and says nothing of where the target went.
+        coasting = not camera.blank and (
+            self.result.state.seen or self.result.state is State.OCCLUDED
+        )
         previous = self._trajectory.box
         predicted = self._confined(
             self._trajectory.predict(camera, elapsed if coasting else 0.0), frame

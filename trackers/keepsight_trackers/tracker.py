@@ -1,5 +1,6 @@
 """The library's front door: one tracker for one target."""
 
+import copy
 from collections.abc import Iterable
 from typing import SupportsFloat
 
@@ -23,8 +24,8 @@ class Tracker:
         self, frame: Frame | Pixels, box: Iterable[SupportsFloat], time: float | None = None
     ) -> Result:
         """Starts on the target in `box` (x, y, width, height), forgetting any earlier one."""
-        # Twice, since an empty group hands on no coordinates: the new video may have another shape.
-        group = self._group.empty_like().empty_like()
+        group = copy.copy(self._group)  # A bad box must leave the present target as it is.
+        group.clear()
         result = group.add(_ID, frame, box, time)
         self._group = group
         return result

@@ -31,7 +31,7 @@ def find_peak(response: Floats) -> Peak:
 def apce(response: Floats) -> float:
     """Average peak-to-correlation energy: high for one sharp peak, low for a rough map."""
     raised = (response - response.min()).ravel()
-    return float(raised.max()) ** 2 / (float(np.dot(raised, raised)) / raised.size + 1e-12)
+    return float(raised.max() ** 2 / (np.dot(raised, raised) / raised.size + 1e-12))
 
 
 def logistic(evidence: float) -> float:
