@@ -33,7 +33,7 @@ def numbers_of(clip):
         "1,2,3,4\nNaN,NaN,NaN,NaN\n5,6,7,8.5",
         "1\t2\t3\t4\r\n0\t0\t0\t0\r\n5\t6\t7\t8.5\r\n",
         "\ufeff 1  2  3  4 \n\nnan nan nan nan\n5, 6, 7, 8.5\n\n\n",
-        "1;2;3;4;\n;;;;\n5;6;7;8.5;\n",
+        "1;2;3;4;\nNaN;;;;\n5;6;7;8.5;\n",
         'X,Y,W,H\n"1","2","3","4"\n9,9,0,9\n5e0,6,7,8.5\n',
         "1,2,3,4\nNaN\n5,6,7,8.5",
     ],
@@ -51,7 +51,8 @@ def test_label_files_as_people_save_them(tmp_path, text):
         ("1,2,3,4\n1,2,three,4", "line 2: 'three' is not a number"),
         ("1,5;2;3;4", "found 5 values"),
         ("1,2,3,4\n" * 4, "labels for 4 frames but 3 images"),
-        ("", "no labelled target"),
+        ("1,2,3,4\n,,,\n1,2,3,4", "line 2 has only separators"),
+        ("", "holds no box"),
     ],
 )
 def test_bad_label_files_name_the_cause(tmp_path, text, cause):
@@ -112,6 +113,13 @@ def test_mot_targets_follow_the_protocol(tmp_path):
     assert clip.footage.fps == 14
     assert [(t.id, t.start, t.stop) for t in clip.targets] == [("1", 9, 89), ("2", 50, 100)]
     assert list(clip.targets[0].visibility) == [0.8] * 20 + [0] * 5 + [0.8] * 30 + [0] * 25
+
+
+def test_mot_labels_with_no_usable_target_name_the_cause(tmp_path):
+    with pytest.raises(EvaluationError, match="visibility of id 3 on frame 1"):
+        mot_clip(tmp_path / "a", [(1, 3, 5, 5, 10, 20, 1, 1, -1)])
+    with pytest.raises(EvaluationError, match="no labelled target"):
+        mot_clip(tmp_path / "b", [(1, 3, 5, 5, 10, 20, 1, 1, 1)])
 
 
 def test_ten_column_mot_labels_are_always_visible(tmp_path):

@@ -52,8 +52,8 @@ def find_clips(root: Path) -> list[Clip]:
             clips[str(clip)] = clip
     if not clips:
         raise EvaluationError(
-            f"no labelled target under {root}: a clip's folder needs groundtruth_rect.txt with a "
-            f"box in it, or {_MOT_LABELS} with someone in view for 50 frames"
+            f"no labelled target under {root}: a clip's folder needs groundtruth_rect.txt, "
+            f"or {_MOT_LABELS} with someone in view for 50 frames"
         )
     return list(clips.values())
 
@@ -89,4 +89,7 @@ def _read_single_targets(folder: Path) -> list[Truth]:
     numbered = natsorted(folder.glob("groundtruth_rect.[0-9]*.txt"))
     files = {path.suffixes[0][1:]: path for path in numbered}
     files = files or {"1": folder / "groundtruth_rect.txt"}
-    return [truth for name, path in files.items() for truth in read_single_target(path, name)]
+    targets = [truth for name, path in files.items() for truth in read_single_target(path, name)]
+    if not targets:
+        raise EvaluationError(f"the label file in {folder} holds no box")
+    return targets

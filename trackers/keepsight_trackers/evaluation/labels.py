@@ -43,6 +43,12 @@ def read_single_target(path: Path, target_id: str) -> list[Truth]:
     table = Table.read(path)
     if not table.rows:
         return []
+    for line, cells in table.rows.items():
+        if not any(cells):
+            raise EvaluationError(
+                f"{path}: line {line} has only separators; "
+                "write NaN if the target is absent on that frame, or else delete the line"
+            )
     boxes = table.boxes()
     present = np.isfinite(boxes.sum(axis=1)) & (boxes[:, 2] > 0) & (boxes[:, 3] > 0)
     if not present.any():
@@ -59,6 +65,10 @@ def read_mot_targets(path: Path, width: int, height: int) -> list[Truth]:
     rows = rows[rows[:, 6] == 1]
     if rows.shape[1] == 9:
         rows = rows[rows[:, 7] == _PEDESTRIAN]
+        for frame, number in rows[~((rows[:, 8] >= 0) & (rows[:, 8] <= 1)), :2]:
+            raise EvaluationError(
+                f"{path}: the visibility of id {number:g} on frame {frame:g} is not from 0 to 1"
+            )
     else:
         rows[:, 8] = 1  # these files have world coordinates in place of class and visibility
     rows = rows[np.argsort(rows[:, 0], kind="stable")]
