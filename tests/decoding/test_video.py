@@ -56,6 +56,16 @@ def test_b_frames_come_out_in_display_order_with_their_own_tags(codec):
     assert_shows(decode_all(decoder, packets[1:]), range(8))
 
 
+@pytest.mark.parametrize("b_frames", [0, 2])
+def test_the_reorder_depth_is_known_from_a_keyframe(codec, b_frames):
+    packets = video_packets(PICTURES, codec, b_frames=b_frames)
+    decoder = VideoDecoder(codec)
+    decoded = [each for packet in packets[:4] for each in decoder.decode(*packet)]
+    for asked in (decoder, VideoDecoder(codec)):
+        assert asked.reorder_depth_of(packets[0][0]) == 4 - len(decoded)
+    assert_shows(decoded + decode_all(decoder, packets[4:]), range(8))
+
+
 def test_probing_finds_keyframes_and_follows_a_change_of_size(codec):
     packets = video_packets(PICTURES, codec, keyframes=4)[2:6]
     packets += video_packets([smooth_picture(96, 64)], codec)

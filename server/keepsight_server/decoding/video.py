@@ -1,5 +1,7 @@
 """H.264 and H.265 access units, decoded by FFmpeg and left in YUV."""
 
+import copy
+import hashlib
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -20,6 +22,9 @@ _FFMPEG_NAMES = {"h264": "h264", "h265": "hevc"}
 _START_CODE = re.compile(rb"\x00{2,}\x01")
 _PLANAR_8_BIT = {f"yuv{j}{layout}p" for j in ("", "j") for layout in ("420", "422", "444")}
 _DROP_H265_SEI = "filter_units=remove_types=39|40"
+_MAX_REMEMBERED_DEPTHS = 1024
+
+_reorder_depths: dict[bytes, int] = {}
 
 
 @dataclass(frozen=True, slots=True)
@@ -54,6 +59,23 @@ class VideoDecoder:
     def reorder_depth(self) -> int:
         """How many pictures the stream being decoded holds back. It is 0 without B-frames."""
         return self._context.reorder_depth if self._context else 0
+
+    def reorder_depth_of(self, keyframe: bytes) -> int:
+        """The reorder depth of the stream that a keyframe starts, without disturbing the decoder.
+
+        Only decoding tells, so the answer is shared by all streams with these parameter sets.
+        """
+        self.probe(keyframe)
+        key = hashlib.sha256(self._codec.encode() + self._parameter_sets).digest()
+        depth = _reorder_depths.get(key)
+        if depth is None:
+            scratch = copy.copy(self)
+            scratch.reset()
+            scratch._pictures(_padded_packet(keyframe, 0))
+            if len(_reorder_depths) >= _MAX_REMEMBERED_DEPTHS:
+                _reorder_depths.clear()
+            depth = _reorder_depths[key] = scratch.reorder_depth
+        return depth
 
     def probe(self, data: bytes) -> PacketInfo:
         """Checks a packet and reads its headers, without decoding or disturbing the decoder."""
