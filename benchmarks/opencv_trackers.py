@@ -11,6 +11,9 @@ PEERS = ("nanotrack", "csrt")
 WEIGHTS_HELP = "the folder with nanotrack_backbone_sim.onnx and nanotrack_head_sim.onnx"
 
 
+cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_ERROR)  # NanoTrack warns as it loads
+
+
 class PeerResult(NamedTuple):
     box: tuple[int, ...]
     occluded: bool = False

@@ -1,0 +1,9 @@
+"""Prints results as Markdown, ready for the docs."""
+
+from collections.abc import Sequence
+
+from keepsight_trackers.evaluation.report import markdown_table
+
+
+def print_table(title: str, rows: Sequence[dict[str, str]]) -> None:
+    print(f"### {title}\n", *markdown_table(rows), "", sep="\n", flush=True)
