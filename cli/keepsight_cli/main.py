@@ -17,6 +17,7 @@ COMMANDS = {
     "serve": "Run the tracking service.",
     "track": "Follow boxes through a video file, a folder of images or a camera.",
     "evaluate": "Score trackers on labelled clips.",
+    "demo": "Track a drawn car behind an obstacle, and write the video.",
     "trackers": "List the trackers, or show one tracker's parameters.",
     "sessions": "List, inspect or delete a server's sessions.",
     "health": "Exit with 0 if a server is serving.",

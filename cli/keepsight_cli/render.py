@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from pathlib import Path
 
-import keepsight_trackers as trackers
 import numpy as np
-from keepsight_server.decoding import DecodeError, ImageDecoder, VideoDecoder
 
+import keepsight_trackers as trackers
 from keepsight_cli.overlay import draw_targets
 from keepsight_cli.video_file import VideoFile
 from keepsight_client import Frame, Outcome, Reply
 from keepsight_client.sources import Source
+from keepsight_server.decoding import DecodeError, ImageDecoder, VideoDecoder
 
 _NO_PICTURE = (Outcome.FAILED, Outcome.AWAITING_KEYFRAME)
 

@@ -76,7 +76,9 @@ class Demuxer:
         self._packets = itertools.chain([first], self._packets)
         decoder = self._stream.codec_context
         # A copy, since the decoder drops the picture of a packet that an edit list hides.
-        pictures = decoder.decode(av.Packet(bytes(first))) + decoder.decode(None)
+        copy: av.Packet[Any] = av.Packet(first.size)
+        copy.update(bytes(first))
+        pictures = decoder.decode(copy) + decoder.decode(None)
         decoder.flush_buffers()
         return round(-pictures[0].rotation / 90) % 4 * 90 if pictures else 0
 

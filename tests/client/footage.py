@@ -1,0 +1,64 @@
+"""One drawn scene, in the forms in which users bring it."""
+
+import av
+import cv2
+import numpy as np
+
+from keepsight_trackers import Box
+from keepsight_trackers.drawing import Scene, path
+
+RATE = 25
+BOXES = path((40, 100, 40, 40), (196, 100, 40, 40), 40)
+PICTURES = list(Scene(BOXES).frames())
+JPEGS = [cv2.imencode(".jpg", picture)[1].tobytes() for picture in PICTURES]
+
+
+def is_on_target(box, index):
+    """Within 3 px, which is less than the target moves in one frame."""
+    return Box(*box).distance(BOXES[index]) < 3
+
+
+def add_video_stream(container, codec, picture, b_frames=0):
+    options = {
+        "libx264": {"x264-params": f"bframes={b_frames}:b-adapt=0:keyint=10:scenecut=0:qp=16"},
+        "libx265": {"x265-params": f"bframes={b_frames}:keyint=10:qp=16:log-level=none:pools=1"},
+    }.get(codec, {"qmax": "3"})
+    if codec.startswith("libx"):
+        options["preset"] = "ultrafast"
+    stream = container.add_stream(codec, RATE, options=options)
+    stream.height, stream.width = picture.shape[:2]
+    stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    stream.thread_count = 1
+    return stream
+
+
+def encode(stream, picture, index):
+    frame = av.VideoFrame.from_ndarray(np.ascontiguousarray(picture), format="bgr24")
+    frame.pts = index
+    return stream.encode(frame)
+
+
+def write_video(file, codec="libx264", b_frames=0, rotation=0, hidden=0, pictures=PICTURES):
+    """`rotation` stores the pictures on their side, as a phone does. An edit list hides the first
+    `hidden` of them, as after trimming without re-encoding."""
+    stored = [np.rot90(picture, rotation // 90) for picture in pictures]
+    with av.open(str(file), "w") as container:
+        stream = add_video_stream(container, codec, stored[0], b_frames)
+        if rotation:
+            stream.set_display_rotation(-rotation)
+        for index, picture in enumerate(stored):
+            container.mux(encode(stream, picture, index - hidden))
+        container.mux(stream.encode(None))
+    return file
+
+
+def write_folder(folder, name="{:04}.jpg"):
+    folder.mkdir()
+    for index, jpeg in enumerate(JPEGS):
+        (folder / name.format(index)).write_bytes(jpeg)
+    return folder
+
+
+def read_video(file):
+    with av.open(str(file)) as container:
+        return [frame.to_ndarray(format="bgr24") for frame in container.decode(video=0)]
