@@ -58,6 +58,11 @@ def test_a_turned_or_reduced_jpeg_keeps_the_viewers_coordinates(orientation, red
     assert difference(frame, picture) < 3
 
 
+def test_a_nearly_lossless_jpeg_is_decoded_exactly():
+    noise = np.random.default_rng(0).integers(0, 2, (64, 64, 1), np.uint8).repeat(3, axis=2) * 255
+    assert difference(decoder.decode(saved(noise, "JPEG", quality=100)), noise) < 0.1
+
+
 def test_an_awkward_size_is_reduced_only_as_far_as_it_keeps_its_shape():
     frame = decoder.decode(jpeg(PICTURE), 8)
     assert frame.planes[0].shape == (60, 81, 3)

@@ -35,6 +35,9 @@ _LIBRARY_ERRORS = (OSError, ValueError, SyntaxError, EOFError, LookupError, stru
 _EXIF_WITHIN_BYTES = 1 << 16
 # What libjpeg says of sloppy camera firmware. No pixel is missing in these cases.
 _HARMLESS_WARNING = re.compile("extraneous bytes|unknown JFIF|Invalid SOS|Unknown Adobe")
+# The fast transform saves a fifth of the time. Its error is below that of compression at cameras'
+# quality settings, but not in a nearly lossless file, where it can overflow at hard edges.
+_FAST_DCT_BELOW_BITS_PER_PIXEL = 2.5
 _FILLER = 128  # libjpeg paints the blocks that it has no data for in this grey
 
 _per_thread = threading.local()
@@ -137,6 +140,7 @@ def _decode_jpeg(data: bytes, header: _Header, reduction: int) -> NDArray[np.uin
             jpeg,
             header.fast_colorspace,
             fastupsample=True,  # trackers read colour far more coarsely than this smooths it
+            fastdct=len(data) * 8 < _FAST_DCT_BELOW_BITS_PER_PIXEL * header.width * header.height,
             min_width=width,
             min_height=height,
             buffer=_buffer(width * height * 3),
