@@ -35,6 +35,8 @@ def generate(output: Path) -> None:
     command += [f"--{name}_out=quiet:{output}" for name in plugins]
     command += [f"--python_out={output}", f"--grpc_python_out={output}"]
     subprocess.run([*command, *map(str, sorted(PROTOS.rglob("*.proto")))], check=True)
+    for without_services in output.rglob("storage_pb2_grpc.py*"):
+        without_services.unlink()
 
 
 def stale_stubs() -> list[Path]:

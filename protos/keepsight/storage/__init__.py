@@ -1,0 +1,1 @@
+"""Formats that the server stores."""

@@ -1,0 +1,28 @@
+"""Where sessions' leases, records and snapshots live."""
+
+from pathlib import Path
+
+import platformdirs
+
+from ..settings import Settings
+from .base import DELETED, Entry, Key, Store, StoreError
+from .client import StoreClient, StoreUnavailable
+from .sqlite import SqliteStore
+
+__all__ = ["DELETED", "Entry", "Key", "Store", "StoreClient", "StoreError", "StoreUnavailable", "open_store"]
+
+
+def open_store(settings: Settings) -> Store:
+    if settings.store is None:
+        return SqliteStore(platformdirs.user_state_path("keepsight") / "sessions.db")
+    url = settings.store.get_secret_value()
+    scheme, _, rest = url.partition("://")
+    if scheme == "sqlite" and rest.startswith("/") and rest.strip("/"):
+        # sqlite:///a/b and sqlite:////a/b both mean /a/b; sqlite:///./b is relative.
+        path = rest[1:] if rest.startswith(("//", "/./", "/../", "/~", "/:memory:")) else rest
+        return SqliteStore(Path(path).expanduser())
+    if scheme in ("redis", "rediss"):
+        from .redis import RedisStore  # slow to import, and most servers never need it
+
+        return RedisStore(url)
+    raise StoreError("the URL must be sqlite:///PATH or redis://HOST:PORT")

@@ -1,0 +1,91 @@
+"""The store of a cluster: Redis or Valkey, with one hash per session."""
+
+from itertools import islice
+from typing import Any
+from urllib.parse import quote
+
+import redis
+from redis.backoff import NoBackoff
+from redis.retry import Retry
+
+from .base import DELETED, Entry, Key, Store, StoreError
+
+_TIMEOUT_SECONDS = 1.0
+_FIELDS = ("lease", "held", "record")
+
+# Both scripts take the expected lease and the time to live in ms, then fields and their values.
+_WRITE = """
+local lease = redis.call('HGET', KEYS[1], 'lease')
+if lease and lease ~= ARGV[1] then return 0 end
+redis.call('HSET', KEYS[1], unpack(ARGV, 3))
+return redis.call('PEXPIRE', KEYS[1], ARGV[2])
+"""
+_TAKE = """
+if redis.call('HGET', KEYS[1], 'lease') ~= ARGV[1] then return false end
+redis.call('HSET', KEYS[1], unpack(ARGV, 3))
+redis.call('PEXPIRE', KEYS[1], ARGV[2])
+return redis.call('HMGET', KEYS[1], 'record', 'snapshot')
+"""
+
+
+class RedisStore(Store):
+    def __init__(self, url: str) -> None:
+        try:
+            self._redis: Any = redis.Redis.from_url(
+                url,
+                socket_timeout=_TIMEOUT_SECONDS,
+                socket_connect_timeout=_TIMEOUT_SECONDS,
+                retry=Retry(NoBackoff(), 0),
+            )
+        except ValueError:  # its message can quote the password
+            raise StoreError("the URL is not redis://[:PASSWORD@]HOST:PORT[/DB]") from None
+
+    def read(self, key: Key) -> Entry | None:
+        return self._read(_name(key))
+
+    def write(
+        self, key: Key, expected: str, entry: Entry, snapshot: bytes | None, ttl: float
+    ) -> bool:
+        fields = ["lease", entry.lease, "held", int(entry.held), "record", entry.record]
+        if snapshot is not None:
+            fields += ["snapshot", snapshot]
+        return bool(self._run(_WRITE, key, expected, ttl, fields))
+
+    def take(self, key: Key, expected: str, lease: str, ttl: float) -> tuple[bytes, bytes] | None:
+        found = self._run(_TAKE, key, expected, ttl, ["lease", lease, "held", 1])
+        return (found[0], found[1] or b"") if found else None
+
+    def page(self, principal: str, after: str, count: int) -> list[Entry]:
+        pattern = _name(Key(principal, "*"))
+        first = _name(Key(principal, after))
+        names = self._guard(lambda: set(self._redis.scan_iter(pattern, count=1000)))
+        entries = (self._read(name) for name in sorted(names) if name > first)
+        return list(islice(filter(None, entries), count))
+
+    def purge(self) -> None:
+        self._guard(self._redis.ping)  # keys expire by themselves
+
+    def close(self) -> None:
+        self._redis.close()
+
+    def _read(self, name: bytes) -> Entry | None:
+        lease, held, record = self._guard(self._redis.hmget, name, _FIELDS)
+        if lease is None or lease.decode() == DELETED:
+            return None
+        return Entry(lease.decode(), held == b"1", record)
+
+    def _run(self, script: str, key: Key, expected: str, ttl: float, fields: list[Any]) -> Any:
+        arguments = [_name(key), expected, round(ttl * 1000), *fields]
+        return self._guard(self._redis.eval, script, 1, *arguments)
+
+    @staticmethod
+    def _guard(call: Any, *arguments: Any) -> Any:
+        try:
+            return call(*arguments)
+        except redis.RedisError as error:
+            raise StoreError(str(error)) from error
+
+
+def _name(key: Key) -> bytes:
+    # Quoted, a principal holds no colon or wildcard, so one cannot reach into another's keys.
+    return f"keepsight:session:{quote(key.principal, safe='')}:{key.session_id}".encode()
