@@ -868,7 +868,9 @@ class VideoPacket(google.protobuf.message.Message):
     presentation_time_us: builtins.int
     """When the picture is shown, on any clock."""
     keyframe: builtins.bool
-    """Decoding can start here. Until such a packet, frames are answered as AWAITING_KEYFRAME."""
+    """Decoding can start here. Until such a packet, frames are answered as AWAITING_KEYFRAME.
+    The server finds IDR pictures by itself.
+    """
     decode_only: builtins.bool
     """Replayed after a resume, only to rebuild the decoder's state. It gets no result."""
     def __init__(
@@ -929,9 +931,9 @@ class Command(google.protobuf.message.Message):
     """The frame that the box was drawn on. Unset means the next frame sent. If that frame has not
     been answered yet, the command waits for it, and if it turns out bad, for the next good one.
     If it has been answered, it must lie within Limits.history_seconds: an add starts there and
-    catches up, and a correction applies its offset from the box reported then. Frames sent
-    before a resume are out of reach, except replayed video; a box on one of them is applied to
-    the next frame. A removal ignores this field and acts at once.
+    catches up, and a correction applies its offset from the box reported then. A resume may
+    put the frames before it out of reach; a box on one of them is then applied to the next
+    frame. A removal ignores this field and acts at once.
     """
     @property
     def add(self) -> global___Add:
@@ -1545,7 +1547,7 @@ global___DeleteSessionResponse = DeleteSessionResponse
 
 @typing.final
 class Session(google.protobuf.message.Message):
-    """A session as last saved, which for a connected one is at most a few seconds ago."""
+    """A session as last saved, which for a connected one is about a second ago at most."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -46,8 +46,8 @@ class Store(ABC):
         return self.write(key, expected, Entry(DELETED, False, b""), b"", ttl)
 
     @abstractmethod
-    def page(self, principal: str, after: str, count: int) -> list[Entry]:
-        """Returns up to `count` sessions whose ids follow `after`, in order."""
+    def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
+        """Returns up to `count` sessions whose ids follow `after`, in order, with their ids."""
 
     @abstractmethod
     def purge(self) -> None:

@@ -41,7 +41,10 @@ class RedisStore(Store):
             raise StoreError("the URL is not redis://[:PASSWORD@]HOST:PORT[/DB]") from None
 
     def read(self, key: Key) -> Entry | None:
-        return self._read(_name(key))
+        lease, held, record = self._guard(self._redis.hmget, _name(key), _FIELDS)
+        if lease is None or lease.decode() == DELETED:
+            return None
+        return Entry(lease.decode(), held == b"1", record)
 
     def write(
         self, key: Key, expected: str, entry: Entry, snapshot: bytes | None, ttl: float
@@ -55,24 +58,18 @@ class RedisStore(Store):
         found = self._run(_TAKE, key, expected, ttl, ["lease", lease, "held", 1])
         return (found[0], found[1] or b"") if found else None
 
-    def page(self, principal: str, after: str, count: int) -> list[Entry]:
-        pattern = _name(Key(principal, "*"))
-        first = _name(Key(principal, after))
-        names = self._guard(lambda: set(self._redis.scan_iter(pattern, count=1000)))
-        entries = (self._read(name) for name in sorted(names) if name > first)
-        return list(islice(filter(None, entries), count))
+    def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
+        prefix = _name(Key(principal, ""))
+        names = self._guard(lambda: set(self._redis.scan_iter(prefix + b"*", count=1000)))
+        ids = sorted(name.removeprefix(prefix).decode() for name in names)
+        entries = ((each, self.read(Key(principal, each))) for each in ids if each > after)
+        return list(islice(((each, entry) for each, entry in entries if entry), count))
 
     def purge(self) -> None:
         self._guard(self._redis.ping)  # keys expire by themselves
 
     def close(self) -> None:
         self._redis.close()
-
-    def _read(self, name: bytes) -> Entry | None:
-        lease, held, record = self._guard(self._redis.hmget, name, _FIELDS)
-        if lease is None or lease.decode() == DELETED:
-            return None
-        return Entry(lease.decode(), held == b"1", record)
 
     def _run(self, script: str, key: Key, expected: str, ttl: float, fields: list[Any]) -> Any:
         arguments = [_name(key), expected, round(ttl * 1000), *fields]

@@ -26,7 +26,7 @@ CREATE TABLE IF NOT EXISTS snapshots (
 );
 """
 _KEY = "principal = ? AND id = ?"
-_LIVE = f"SELECT lease, held, record FROM sessions WHERE lease != '{DELETED}' AND expires > ?"
+_LIVE = f"SELECT id, lease, held, record FROM sessions WHERE lease != '{DELETED}' AND expires > ?"
 
 
 class SqliteStore(Store):
@@ -45,7 +45,7 @@ class SqliteStore(Store):
 
     def read(self, key: Key) -> Entry | None:
         found = self._select(f"AND {_KEY}", *key)
-        return found[0] if found else None
+        return found[0][1] if found else None
 
     def write(
         self, key: Key, expected: str, entry: Entry, snapshot: bytes | None, ttl: float
@@ -61,7 +61,7 @@ class SqliteStore(Store):
             row = self._db.execute(f"SELECT snapshot FROM snapshots WHERE {_KEY}", key).fetchone()
             return entry.record, row[0] if row else b""
 
-    def page(self, principal: str, after: str, count: int) -> list[Entry]:
+    def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
         return self._select("AND principal = ? AND id > ? ORDER BY id LIMIT ?", principal, after, count)
 
     def purge(self) -> None:
@@ -71,10 +71,10 @@ class SqliteStore(Store):
     def close(self) -> None:
         self._db.close()
 
-    def _select(self, condition: str, *values: object) -> list[Entry]:
+    def _select(self, condition: str, *values: object) -> list[tuple[str, Entry]]:
         with _as_store_error():
             rows = self._db.execute(f"{_LIVE} {condition}", (time.time(), *values)).fetchall()
-        return [Entry(lease, bool(held), record) for lease, held, record in rows]
+        return [(name, Entry(lease, bool(held), record)) for name, lease, held, record in rows]
 
     def _write(
         self, key: Key, expected: str, entry: Entry, snapshot: bytes | None, ttl: float

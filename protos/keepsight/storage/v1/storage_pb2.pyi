@@ -162,7 +162,9 @@ global___Moment = Moment
 
 @typing.final
 class Snapshot(google.protobuf.message.Message):
-    """A cache of what a session has learned. It is stored behind a CRC-32 of four big-endian bytes."""
+    """A cache of what a session has learned. It is stored behind a CRC-32 of four big-endian bytes.
+    Only the one taken as a stream ends has replies, moments and frames.
+    """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -174,7 +176,7 @@ class Snapshot(google.protobuf.message.Message):
     INTERVAL_SECONDS_FIELD_NUMBER: builtins.int
     LAST_TIME_US_FIELD_NUMBER: builtins.int
     FRAMES_FIELD_NUMBER: builtins.int
-    FINAL_FIELD_NUMBER: builtins.int
+    SECONDS_FIELD_NUMBER: builtins.int
     version: builtins.int
     """A server reads only snapshots of its own version."""
     trackers: builtins.bytes
@@ -183,8 +185,8 @@ class Snapshot(google.protobuf.message.Message):
     """The usual time between frames."""
     last_time_us: builtins.int
     """The capture time that the next frame's is measured from."""
-    final: builtins.bool
-    """Nothing happened to the session after this snapshot."""
+    seconds: builtins.float
+    """The trackers' clock."""
     @property
     def record(self) -> global___Record:
         """The record at the same instant."""
@@ -199,7 +201,7 @@ class Snapshot(google.protobuf.message.Message):
 
     @property
     def frames(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[keepsight.v1.tracking_pb2.Frame]:
-        """The newest still images, for late commands. Only in the snapshot taken as a stream ends."""
+        """The newest still images, for late commands."""
 
     def __init__(
         self,
@@ -212,10 +214,10 @@ class Snapshot(google.protobuf.message.Message):
         interval_seconds: builtins.float = ...,
         last_time_us: builtins.int | None = ...,
         frames: collections.abc.Iterable[keepsight.v1.tracking_pb2.Frame] | None = ...,
-        final: builtins.bool = ...,
+        seconds: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_last_time_us", b"_last_time_us", "last_time_us", b"last_time_us", "record", b"record"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_last_time_us", b"_last_time_us", "final", b"final", "frames", b"frames", "interval_seconds", b"interval_seconds", "last_time_us", b"last_time_us", "moments", b"moments", "record", b"record", "replies", b"replies", "trackers", b"trackers", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_last_time_us", b"_last_time_us", "frames", b"frames", "interval_seconds", b"interval_seconds", "last_time_us", b"last_time_us", "moments", b"moments", "record", b"record", "replies", b"replies", "seconds", b"seconds", "trackers", b"trackers", "version", b"version"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_last_time_us", b"_last_time_us"]) -> typing.Literal["last_time_us"] | None: ...
 
 global___Snapshot = Snapshot

@@ -1,0 +1,83 @@
+"""Keeps a session and its copy in the store in step."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from functools import partial
+from time import monotonic
+from typing import TypeVar
+
+from keepsight.storage.v1 import storage_pb2 as stored
+
+from .. import metrics
+from ..resources import Resources
+from ..session import saving
+from ..session.session import Session
+from ..store import StoreUnavailable
+from .lease import Lease
+
+T = TypeVar("T")
+
+
+class Keeper:
+    """Every use of the session goes through here, so that a save sees it between two frames."""
+
+    def __init__(self, session: Session, lease: Lease, resources: Resources) -> None:
+        self.session = session
+        self._lease = lease
+        self._resources = resources
+        self._in_use = threading.Lock()
+        self._saving = asyncio.Lock()
+        self._snapshot_at = monotonic()
+        self._snapshot_lost = False
+
+    async def use(self, job: Callable[[], T], quick: bool = False) -> T:
+        """Runs a job on the session: a quick one right here, and others on a compute thread."""
+        if quick and self._in_use.acquire(blocking=False):
+            try:
+                return job()
+            finally:
+                self._in_use.release()
+        return await self._resources.pool.run(partial(self._use, job))
+
+    async def record(self) -> stored.Record:
+        return await self.use(partial(saving.record, self.session, self._resources.name), True)
+
+    async def save(self, with_snapshot: bool = False, release: bool = False) -> bool:
+        """Returns False while the store is down. Raises a Refusal if the lease is lost."""
+        if self._resources.store.resting:
+            return False
+        async with self._saving:  # or an older record could overtake a newer one
+            capture = partial(self._capture, with_snapshot or release, release)
+            record, snapshot = await self.use(capture, quick=not (with_snapshot or release))
+            try:
+                await self._lease.save(record, snapshot, release)
+            except StoreUnavailable:
+                self._snapshot_lost = True  # the store may come back empty
+                return False
+        if snapshot:
+            self._snapshot_at, self._snapshot_lost = monotonic(), False
+            self._resources.meter.add(metrics.SNAPSHOTS)
+        return True
+
+    async def renew(self) -> None:
+        """Saves the record, and a snapshot when one is due."""
+        targets = self.session.targets
+        old = monotonic() - self._snapshot_at >= self._resources.settings.snapshot_interval
+        await self.save(self._snapshot_lost or targets.new_appearance or (old and targets.learned))
+
+    async def delete(self) -> bool:
+        try:
+            await self._lease.delete()
+        except StoreUnavailable:
+            return False
+        return True
+
+    def _use(self, job: Callable[[], T]) -> T:
+        with self._in_use:
+            return job()
+
+    def _capture(self, with_snapshot: bool, parting: bool) -> tuple[bytes, bytes | None]:
+        record = saving.record(self.session, self._resources.name)
+        snapshot = saving.snapshot(self.session, record, parting) if with_snapshot else None
+        return record.SerializeToString(), snapshot

@@ -1,0 +1,93 @@
+"""Turns an Open into a session that this worker holds."""
+
+import uuid
+from collections.abc import Awaitable, Callable
+
+from google.protobuf.message import DecodeError
+
+from keepsight.storage.v1 import storage_pb2 as stored
+from keepsight.v1 import tracking_pb2 as pb
+
+from ..decoding import MAX_PIXELS
+from ..errors import Refusal, session_not_found
+from ..limits import MAX_IN_FLIGHT, MAX_MESSAGE_BYTES, check_name
+from ..resources import Resources
+from ..session import saving
+from ..session.options import completed
+from ..session.restoring import restore
+from ..session.session import Session
+from ..settings import Settings
+from ..store import Key
+from .keeper import Keeper
+from .lease import Lease, Stored
+
+_RESUMING = (pb.OPEN_MODE_RESUME, pb.OPEN_MODE_RECONNECT)
+
+
+def session_key(principal: str, request: pb.Open) -> Key:
+    check_name("the session id", request.session_id)
+    check_name("the holder id", request.holder_id)
+    if request.mode not in pb.OpenMode.values():
+        raise Refusal(pb.ERROR_REASON_INVALID_REQUEST, "the open mode is unknown")
+    if request.mode in _RESUMING and not request.session_id:
+        raise Refusal(pb.ERROR_REASON_INVALID_REQUEST, "a resume needs the session's id")
+    return Key(principal, request.session_id or str(uuid.uuid4()))
+
+
+async def open_session(
+    resources: Resources, key: Key, request: pb.Open, evict: Callable[[], Awaitable[None]]
+) -> tuple[Keeper, pb.Opened]:
+    """Creates or resumes. `evict` ends the stream that has the session on this worker, if any."""
+    lease = Lease(resources.store, key, request.holder_id, resources.settings)
+
+    def build(options: pb.SessionSettings) -> Session:
+        return Session(key.session_id, completed(options), resources.settings, resources.meter)
+
+    def resume(found: Stored) -> tuple[Session, "pb.Resume.ValueType"]:
+        saved = _read_record(key, found.record)
+        session = build(saved.session.settings)
+        last_result = request.last_result if request.HasField("last_result") else None
+        return session, restore(session, saved, found.snapshot, found.released, last_result)
+
+    while True:  # again only if the session vanishes between the two attempts
+        if request.mode not in _RESUMING:
+            session = await resources.pool.run(lambda: build(request.settings))
+            if await lease.create(saving.record(session, resources.name).SerializeToString()):
+                how = pb.RESUME_CREATED
+                break
+        if found := await lease.take(request.mode, evict):
+            session, how = await resources.pool.run(lambda: resume(found))
+            break
+        if request.mode in _RESUMING:
+            raise session_not_found(key.session_id)
+
+    opened = pb.Opened(
+        session_id=key.session_id,
+        resume=how,
+        settings=session.options,
+        limits=_limits(resources.settings),
+        last_frame_id=session.last_frame_id,
+        last_command_id=session.commands.last_id,
+        targets=saving.every_target(saving.record(session, resources.name)),
+        worker=resources.name,
+    )
+    return Keeper(session, lease, resources), opened
+
+
+def _read_record(key: Key, data: bytes) -> stored.Record:
+    try:
+        return stored.Record.FromString(data)
+    except DecodeError:
+        message = f"the record of session {key.session_id!r} is damaged; delete the session"
+        raise Refusal(pb.ERROR_REASON_INTERNAL, message) from None
+
+
+def _limits(settings: Settings) -> pb.Limits:
+    return pb.Limits(
+        max_message_bytes=MAX_MESSAGE_BYTES,
+        max_targets=settings.max_targets,
+        max_in_flight=MAX_IN_FLIGHT,
+        max_picture_pixels=MAX_PIXELS,
+        history_seconds=settings.history_seconds,
+        session_ttl_seconds=settings.session_ttl,
+    )

@@ -1,0 +1,124 @@
+"""An open session's stream: requests in, replies out, until something ends it."""
+
+import asyncio
+import logging
+
+from keepsight.v1 import tracking_pb2 as pb
+
+from ..errors import Redirect, Refusal, internal_fault
+from ..logs import log
+from ..session.session import Reply
+from .inbox import Inbox
+from .keeper import Keeper
+from .wire import ClientGone, Wire
+
+RENEW_SECONDS = 1.0
+_LAST_WORDS_SECONDS = 3.0
+_CANCELLATION_SECONDS = 0.1
+
+
+class Stream:
+    def __init__(self, wire: Wire, keeper: Keeper, patience_seconds: float) -> None:
+        self.keeper = keeper
+        self.closed = False
+        """The client has sent Close, so the session is to be deleted."""
+        self._wire = wire
+        self._patience_seconds = patience_seconds
+        self._inbox = Inbox(keeper.session.keeps_latest)
+        self._news = asyncio.Event()
+        self._all_read = False
+        self._ending: Exception | None = None
+        self._deadline: asyncio.Timeout | None = None
+
+    def end(self, cause: Exception) -> None:
+        """Ends the stream after the request in hand. Those still queued are for a resend."""
+        if self._ending is None:
+            self._ending = cause
+            self._news.set()
+            if self._deadline:
+                grace = 0 if isinstance(cause, ClientGone) else _LAST_WORDS_SECONDS
+                self._deadline.reschedule(asyncio.get_running_loop().time() + grace)
+
+    async def run(self, opened: pb.Opened) -> Exception | None:
+        """Returns what ended the stream, or None if the client did, with everything answered."""
+        helpers = [asyncio.create_task(self._read()), asyncio.create_task(self._renew())]
+        try:
+            async with asyncio.timeout(None) as self._deadline:
+                await self._wire.write(pb.TrackResponse(opened=opened).SerializeToString())
+                await self._answer_requests()
+        except TimeoutError:
+            pass  # set off by `end`
+        except (Refusal, ClientGone) as cause:
+            self._ending = self._ending or cause.with_traceback(None)
+        except Exception:
+            log("session failed", logging.ERROR, session=opened.session_id)
+            self._ending = internal_fault()
+        finally:
+            self._deadline = None
+            for helper in helpers:
+                helper.cancel()
+        return self._ending
+
+    async def _answer_requests(self) -> None:
+        inbox, keeper, session = self._inbox, self.keeper, self.keeper.session
+
+        def handle_quick() -> list[Reply]:
+            return session.handle(inbox.take_one())
+
+        def handle() -> list[Reply]:
+            # Taken only now, so that a frame that came during the wait for a thread counts.
+            return [] if self._ending else session.handle(inbox.take())
+
+        while self._ending is None:
+            if inbox.requests:
+                quick = session.is_quick(inbox.requests[0])
+                replies = await keeper.use(handle_quick if quick else handle, quick)
+                inbox.announce_room()
+                await self._send(replies)
+            elif self._all_read:
+                return await self._flush()
+            else:
+                self._news.clear()
+                await self._news.wait()
+
+    async def _flush(self) -> None:
+        session = self.keeper.session
+        if session.source.held and not self.closed:
+            # A broken call first reads as a half-close. A flush would spoil its exact resume.
+            await asyncio.sleep(_CANCELLATION_SECONDS)
+        if session.source.held:
+            await self._send(await self.keeper.use(lambda: session.handle([pb.Flush()])))
+
+    async def _send(self, replies: list[Reply]) -> None:
+        durable = None
+        for reply in replies:
+            if isinstance(reply, pb.CommandResult):
+                response = pb.TrackResponse(command_result=reply)
+                if not reply.HasField("error"):
+                    durable = await self.keeper.save() if durable is None else durable
+                    response.command_result.durable = durable
+                reply = response.SerializeToString()
+            await self._wire.write(reply)
+
+    async def _read(self) -> None:
+        inbox = self._inbox
+        while not isinstance(request := await self._wire.read(), pb.Close | None):
+            if isinstance(request, pb.Open):
+                request = Refusal(pb.ERROR_REASON_OUT_OF_ORDER, "the session is open already")
+            inbox.put(request)
+            self._news.set()
+            if inbox.full:
+                await inbox.wait_for_room()
+        self.closed, self._all_read = request is not None, True
+        self._news.set()
+
+    async def _renew(self) -> None:
+        while self._wire.blocked_seconds < self._patience_seconds:
+            await asyncio.sleep(RENEW_SECONDS)
+            try:
+                await self.keeper.renew()
+            except Refusal as loss:
+                return self.end(loss.with_traceback(None))
+            except Exception:
+                log("saving failed", logging.ERROR, session=self.keeper.session.session_id)
+        self.end(Redirect(pb.DRAIN_REASON_UNSPECIFIED, "the client has stopped reading"))

@@ -1,0 +1,44 @@
+"""The life of a worker process: warm up, serve until told to stop, drain."""
+
+import asyncio
+import gc
+import multiprocessing
+import signal
+
+import uvloop
+
+from keepsight_trackers import tracker_names, use_one_thread, warm_up
+
+from .access import Access
+from .logs import log
+from .metrics import Meter
+from .settings import Settings
+from .worker import run_worker
+
+
+def run(settings: Settings, access: Access, peers: list[Meter], index: int) -> None:
+    for name in _trackers_to_warm(settings):
+        warm_up(name)
+    use_one_thread()
+    # Without this, each full collection walks all of Numba's objects, in the middle of a frame.
+    gc.collect()
+    gc.freeze()
+    uvloop.run(_serve(settings, access, peers, index))
+
+
+def _trackers_to_warm(settings: Settings) -> tuple[str, ...]:
+    keywords = {"all": tracker_names(), "none": ()}
+    named = tuple(name.strip() for name in settings.warm_trackers.split(","))
+    return keywords.get(settings.warm_trackers, named)
+
+
+async def _serve(settings: Settings, access: Access, peers: list[Meter], index: int) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_signal_handler(signal.SIGTERM, stop.set)
+    supervisor = multiprocessing.parent_process()
+    assert supervisor is not None
+    loop.add_reader(supervisor.sentinel, stop.set)  # an orphan would keep the port
+    async with run_worker(settings, access, peers, index):
+        log("worker ready", worker=index)
+        await stop.wait()
+        loop.remove_reader(supervisor.sentinel)
