@@ -58,7 +58,9 @@ STAGE = Metric(
 )
 FRAMES = Metric("frames", "counter", "Frames answered.", "outcome", (*OUTCOME_LABELS.values(),))
 COMMANDS = Metric("commands", "counter", "Commands answered.", "outcome", ("accepted", "refused"))
-TARGETS = Metric("targets", "gauge", "Targets of open sessions.", "state", (*STATE_LABELS.values(),))
+TARGETS = Metric(
+    "targets", "gauge", "Targets of open sessions.", "state", (*STATE_LABELS.values(),)
+)
 OCCLUSIONS = Metric("occlusions", "counter", "Times that a target stopped being seen.")
 RECOVERIES = Metric("recoveries", "counter", "Times that a tracker found a target again.")
 OPENS = Metric(

@@ -37,7 +37,9 @@ class Commands:
         self._max_targets = max_targets
         self._meter = meter
 
-    def handle(self, command: pb.Command, next_frame_id: int, size: Size | None) -> pb.CommandResult:
+    def handle(
+        self, command: pb.Command, next_frame_id: int, size: Size | None
+    ) -> pb.CommandResult:
         """Answers a command. `size` is that of the last picture, if there has been one."""
         if command.command_id in self.results:
             return self.results[command.command_id]
@@ -166,7 +168,7 @@ class Commands:
         return recent and frame_id <= last_frame_id
 
     def _add_late(self, waiting: Waiting, moments: list[Moment]) -> bool:
-        """Starts a target on an earlier frame and tracks it to the present, if the pixels remain."""
+        """Starts a target on an earlier frame and tracks it to the present, if pixels remain."""
         first, target_id = moments[0], waiting.command.target_id
         box = waiting.box_on(first.size)
         group = self._targets.group.empty_like()

@@ -55,7 +55,13 @@ class Targets:
         return result
 
     def correct(
-        self, target_id: str, picture: Frame, box: Box, moment: Moment, at: float | None, forget: bool
+        self,
+        target_id: str,
+        picture: Frame,
+        box: Box,
+        moment: Moment,
+        at: float | None,
+        forget: bool,
     ) -> Result:
         result = self.group.correct(target_id, picture, box, at, forget)
         self._observe(self.notes[target_id], result, moment)

@@ -9,7 +9,16 @@ from .base import DELETED, Entry, Key, Store, StoreError
 from .client import StoreClient, StoreUnavailable
 from .sqlite import SqliteStore
 
-__all__ = ["DELETED", "Entry", "Key", "Store", "StoreClient", "StoreError", "StoreUnavailable", "open_store"]
+__all__ = [
+    "DELETED",
+    "Entry",
+    "Key",
+    "Store",
+    "StoreClient",
+    "StoreError",
+    "StoreUnavailable",
+    "open_store",
+]
 
 
 def open_store(settings: Settings) -> Store:

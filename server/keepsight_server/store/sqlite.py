@@ -56,13 +56,17 @@ class SqliteStore(Store):
     def take(self, key: Key, expected: str, lease: str, ttl: float) -> tuple[bytes, bytes] | None:
         with self._transaction():
             entry = self.read(key)
-            if not entry or not self._write(key, expected, Entry(lease, True, entry.record), None, ttl):
+            if not entry or not self._write(
+                key, expected, Entry(lease, True, entry.record), None, ttl
+            ):
                 return None
             row = self._db.execute(f"SELECT snapshot FROM snapshots WHERE {_KEY}", key).fetchone()
             return entry.record, row[0] if row else b""
 
     def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
-        return self._select("AND principal = ? AND id > ? ORDER BY id LIMIT ?", principal, after, count)
+        return self._select(
+            "AND principal = ? AND id > ? ORDER BY id LIMIT ?", principal, after, count
+        )
 
     def purge(self) -> None:
         with self._transaction():

@@ -139,7 +139,7 @@ class Registry:
         await self._put_away(tenancy, stream)
 
     async def _put_away(self, tenancy: _Tenancy, stream: Stream) -> None:
-        """Saves or deletes the session. If the store is down, the call ends and this keeps trying."""
+        """Saves or deletes the session. With the store down, the call ends and this tries on."""
         keeper = stream.keeper
         closed = stream.closed and tenancy.ending is None
         attempt = keeper.delete if closed else partial(keeper.save, release=True)

@@ -76,7 +76,8 @@ class Stream:
                 inbox.announce_room()
                 await self._send(replies)
             elif self._all_read:
-                return await self._flush()
+                await self._flush()
+                return
             else:
                 self._news.clear()
                 await self._news.wait()
@@ -118,7 +119,8 @@ class Stream:
             try:
                 await self.keeper.renew()
             except Refusal as loss:
-                return self.end(loss.with_traceback(None))
+                self.end(loss.with_traceback(None))
+                return
             except Exception:
                 log("saving failed", logging.ERROR, session=self.keeper.session.session_id)
         self.end(Redirect(pb.DRAIN_REASON_UNSPECIFIED, "the client has stopped reading"))
