@@ -30,7 +30,8 @@ def time_on_clips(arguments: argparse.Namespace) -> None:
     }
     clips = find_clips(arguments.clips)
     clips = [clip.first(arguments.frames) for clip in clips] if arguments.frames else clips
-    report, default_tracks = Report(), defaultdict(list)
+    report = Report()
+    default_tracks: dict[str, list[Track]] = defaultdict(list)
     for clip, results in run_clips(clips, trackers, workers=arguments.workers):
         for name, tracks in results.items():
             report.add(name, clip, tracks)

@@ -8,11 +8,12 @@ from functools import partial
 from pathlib import Path
 
 import cv2
-from rich.console import Console
-from rich.progress import Progress
+import loky
 
+from keepsight_cli.destinations import check_destinations
 from keepsight_cli.errors import CommandError, printable
 from keepsight_cli.options import parameter, whole_number
+from keepsight_cli.progress import progress_bar
 from keepsight_trackers import DEFAULT_TRACKER, TargetGroup, TrackerError, create, tracker_names
 from keepsight_trackers.evaluation import (
     Clip,
@@ -74,9 +75,10 @@ def _evaluate(arguments: argparse.Namespace) -> Report:
         for clip in clips:
             report.add(folder.name if is_clear else f"{folder}/", clip, load_tracks(folder, clip))
     # A place that cannot be written should fail now, not after the run.
-    for folder in (arguments.save, arguments.plots, arguments.json and arguments.json.parent):
+    for folder in (arguments.save, arguments.plots):
         if folder:
             folder.mkdir(parents=True, exist_ok=True)
+    check_destinations(arguments.json)
     if trackers:
         _run_trackers(trackers, clips, arguments, report)
     return report
@@ -89,17 +91,15 @@ def _run_trackers(
     report: Report,
 ) -> None:
     detector = SimulatedDetector(seed=arguments.seed) if arguments.corrections else None
-    console = Console(stderr=True)
-    with Progress(console=console, transient=True, disable=not console.is_terminal) as progress:
-        task = progress.add_task("tracking", total=sum(clip.target_frames for clip in clips))
-        for clip, results in run_clips(
-            clips, trackers, detector, arguments.workers or os.cpu_count() or 1
-        ):
+    workers = arguments.workers or loky.cpu_count()
+    with progress_bar(sum(len(clip.targets) for clip in clips)) as advance:
+        for clip, results in run_clips(clips, trackers, detector, workers):
             for name, tracks in results.items():
                 report.add(name, clip, tracks)
                 if arguments.save:
                     save_tracks(arguments.save / name, clip, tracks)
-            progress.advance(task, clip.target_frames)
+            for _ in clip.targets:
+                advance()
 
 
 def _factories(

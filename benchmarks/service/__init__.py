@@ -1,0 +1,1 @@
+"""Keepsight beside the service that a user would otherwise write. See docs/performance.md."""

@@ -1,0 +1,76 @@
+"""The services under test, as processes on loopback."""
+
+import os
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+import psutil
+
+from tests.support.servers import ServerProcess
+
+CORES = sorted(os.sched_getaffinity(0))
+SERVER_CORE, CLIENT_CORES = CORES[:1], CORES[1:] or CORES
+
+# Without these, glibc maps and unmaps every decoded picture, at the cost of page faults.
+_KEEP_FREED_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
+    "MALLOC_TRIM_THRESHOLD_": str(1 << 29),
+}
+
+
+@dataclass(frozen=True)
+class Service:
+    address: str
+    pids: Callable[[], Iterable[int]]
+
+    def cpu_seconds(self) -> float:
+        times = (psutil.Process(pid).cpu_times() for pid in self.pids())
+        return float(sum(each.user + each.system for each in times))
+
+    def resident_mb(self) -> float:
+        return float(sum(psutil.Process(pid).memory_info().rss for pid in self.pids()) / 1e6)
+
+
+def pin(pids: Iterable[int], cores: Iterable[int]) -> None:
+    for pid in pids:
+        for thread in psutil.Process(pid).threads():
+            with suppress(ProcessLookupError):
+                os.sched_setaffinity(thread.id, cores)
+
+
+@contextmanager
+def _apart_from_client(service: Service) -> Iterator[Service]:
+    pin(service.pids(), SERVER_CORE)
+    pin([os.getpid()], CLIENT_CORES)
+    try:
+        yield service
+    finally:
+        pin([os.getpid()], CORES)
+
+
+@contextmanager
+def keepsight_service(workers: int = 1) -> Iterator[Service]:
+    """Default settings, so with snapshots to SQLite and metrics. It is held to one core."""
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        ServerProcess(Path(folder), workers=workers, warm_trackers="all") as server,
+        _apart_from_client(Service(server.address, server.pids)) as service,
+    ):
+        yield service
+
+
+@contextmanager
+def baseline_service(peer: str, weights: Path) -> Iterator[Service]:
+    command = [sys.executable, "-m", "benchmarks.service.baseline", peer, str(weights)]
+    environment = os.environ | _KEEP_FREED_MEMORY | {"OPENBLAS_NUM_THREADS": "1"}
+    pipe = subprocess.PIPE
+    with subprocess.Popen(command, stdin=pipe, stdout=pipe, env=environment) as process:
+        assert process.stdout
+        address = f"127.0.0.1:{int(process.stdout.readline())}"
+        with _apart_from_client(Service(address, lambda: [process.pid])) as service:
+            yield service
