@@ -4,7 +4,6 @@ import contextlib
 import http.server
 import itertools
 import json
-import socket
 import subprocess
 import threading
 import time
@@ -13,13 +12,9 @@ import av
 
 from tests.client.footage import JPEGS, PICTURES, RATE, add_video_stream, encode
 from tests.support.programs import require_program
+from tests.support.servers import free_port
 
 PASSWORD = "hunter2-secret"
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 class RtspCamera:

@@ -7,8 +7,9 @@ import pytest
 from keepsight_client import SourceError
 from keepsight_client.redaction import redact
 from keepsight_client.sources import open_source
-from tests.client.cameras import PASSWORD, RtspCamera, free_port, mjpeg_camera
+from tests.client.cameras import PASSWORD, RtspCamera, mjpeg_camera
 from tests.client.footage import JPEGS, RATE, write_folder, write_video
+from tests.support.servers import free_port
 
 
 def test_a_folder_is_read_in_natural_order_without_stray_files(tmp_path):

@@ -42,12 +42,13 @@ class Demuxer:
         )
         self.live = remote and self._container.duration is None
         self.is_jpeg = stream.codec_context.name == "mjpeg"
-        self.codec = self._packet_codec()
         self._untimed = self._container.format.name in _UNTIMED_FORMATS
         stated_rate = float(stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
         self.rate = (rate or stated_rate) if self._untimed else stated_rate
         self.frame_count = stream.frames or None
-        self.rotation = 0 if self.live else self._read_rotation()
+        first = None if self.live else self._peek_at_keyframe()
+        self.rotation = self._read_rotation(first) if first else 0
+        self.codec = self._packet_codec(trimmed=bool(first and first.is_discard))
 
     def frames(self) -> Iterator[Frame]:
         """Yield frames in decoding order, timed in seconds from the first."""
@@ -58,22 +59,25 @@ class Demuxer:
     def close(self) -> None:
         self._container.close()
 
-    def _packet_codec(self) -> Codec | None:
+    def _packet_codec(self, trimmed: bool) -> Codec | None:
         context = self._stream.codec_context
-        if context.has_b_frames and self._container.format.name in _UNTIMED_FORMATS:
+        # When an edit list hides the start of reordered video, the first packet that counts is
+        # not the first picture, so a box for "the next frame" would land on the wrong one.
+        if context.has_b_frames and (self._untimed or trimmed):
             return None
         # An interlaced picture may come as two packets, and each packet is owed a reply.
         if context.field_order not in _PROGRESSIVE_FIELD_ORDERS:
             return None
         return _PACKET_CODECS.get(context.name)
 
-    def _read_rotation(self) -> int:
-        # PyAV shows the rotation tag only on decoded pictures, so decode the first keyframe.
-        self._packets = itertools.dropwhile(lambda packet: not packet.is_keyframe, self._packets)
-        first = next(self._packets, None)
-        if first is None:
-            return 0
-        self._packets = itertools.chain([first], self._packets)
+    def _peek_at_keyframe(self) -> "av.Packet[Any] | None":
+        first = next((packet for packet in self._packets if packet.is_keyframe), None)
+        if first is not None:
+            self._packets = itertools.chain([first], self._packets)
+        return first
+
+    def _read_rotation(self, first: "av.Packet[Any]") -> int:
+        # PyAV shows the rotation tag only on decoded pictures.
         decoder = self._stream.codec_context
         # A copy, since the decoder drops the picture of a packet that an edit list hides.
         copy: av.Packet[Any] = av.Packet(first.size)
