@@ -1,0 +1,47 @@
+import os
+import re
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+from tests.client.cameras import PASSWORD, RtspCamera
+from tests.client.footage import BOXES, write_video
+
+EXAMPLES = Path(__file__).parents[2] / "examples"
+
+
+def test_following_a_camera(server, tmp_path):
+    command = [sys.executable, EXAMPLES / "follow_camera.py", "--server", server.address]
+    with (
+        RtspCamera(tmp_path, b_frames=2) as camera,
+        subprocess.Popen(
+            [*command, *map(str, BOXES[0])],
+            env=os.environ | {"CAMERA_URL": camera.url},
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+            text=True,
+        ) as example,
+    ):
+        first_line = example.stdout.readline()
+        example.send_signal(signal.SIGINT)
+        rest = example.stdout.read()
+
+    assert first_line.endswith("TRACKING at 40,100\n")
+    assert example.returncode == 0
+    assert PASSWORD not in rest
+
+
+def test_correcting_from_a_detector(server, tmp_path):
+    video = write_video(tmp_path / "video.mp4")
+    example = EXAMPLES / "correct_from_detector.py"
+
+    output = subprocess.check_output(
+        [sys.executable, example, video, "--server", server.address], text=True
+    )
+
+    assert output.count("added") == 1
+    assert output.count("corrected") == 7
+    x, y = map(int, re.search(r"ends TRACKING at (\d+),(\d+)", output).groups())
+    assert abs(x - BOXES[-1].x) <= 4
+    assert abs(y - BOXES[-1].y) <= 4
