@@ -59,7 +59,7 @@ def _run(words: list[str]) -> None:
     command = importlib.import_module(f"keepsight_cli.{name}")
     parser = _Parser(prog=f"keepsight {name}", description=COMMANDS[name], allow_abbrev=False)
     command.configure(parser)
-    command.run(parser.parse_args(join_box_words(options)))
+    command.run(parser.parse_intermixed_args(join_box_words(options)))
 
 
 def main(words: list[str] | None = None) -> None:

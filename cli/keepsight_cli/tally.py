@@ -28,15 +28,19 @@ class Tally:
 
     def summary(self) -> str:
         seconds = self._last_time - self._first_time
-        headline = f"{self.frames} frames"
+        headline = _frames(self.frames)
         if seconds > 0:
             headline += f" in {seconds:.1f} s ({(self.frames - 1) / seconds:.0f} a second)"
         for outcome in (Outcome.SKIPPED, Outcome.AWAITING_KEYFRAME, Outcome.FAILED):
             if self.outcomes[outcome]:
                 headline += f", {self.outcomes[outcome]} {outcome.lower().replace('_', ' ')}"
         targets = [
-            f"target {printable(target)}: seen on {unseen[False]} frames, "
+            f"target {printable(target)}: seen on {_frames(unseen[False])}, "
             f"unseen on {unseen[True]}, {self.last_states[target]} at the end"
             for target, unseen in self._unseen_by_target.items()
         ]
         return "\n".join([headline, *targets])
+
+
+def _frames(count: int) -> str:
+    return f"{count} frame{'' if count == 1 else 's'}"

@@ -59,9 +59,10 @@ class VideoFile:
         options = {} if self._format == "matroska" else {"movflags": "+faststart"}
         self._container = av.open(str(self._draft), "w", self._format, container_options=options)
         stream = self._container.add_stream(
-            "libx264", self._rate, options={"preset": "veryfast", "crf": "20"}
+            "libx264", self._rate, options={"preset": "superfast", "crf": "22"}
         )
         stream.width, stream.height, stream.pix_fmt = first.width, first.height, "yuv420p"
+        stream.thread_type = "AUTO"
         stream.codec_context.colorspace = Colorspace.ITU709
         stream.codec_context.color_range = ColorRange.MPEG
         return self._container

@@ -1,5 +1,6 @@
 """The SDK's exceptions, and the one place where the server's errors become them."""
 
+import re
 from typing import TYPE_CHECKING, NamedTuple
 
 from grpc import StatusCode
@@ -128,6 +129,7 @@ _UNREACHABLE: _Meaning = (
     UnavailableError,
     "check that `keepsight serve` runs there, and that both sides agree about TLS",
 )
+_PREAMBLE = re.compile(r".*last error: (\w+: ipv[46]:\S+: )?(Failed to connect to remote host: )?")
 _SERVER_FAULT: _Meaning = (ServerError, "see the server's log")
 
 
@@ -154,7 +156,7 @@ def from_status(status: Status, address: str) -> KeepsightError:
         return _from_reason(status.reason, status.details)
     # With no reason, it was the transport or a proxy that ended the call, under any of many codes.
     meaning = _BY_STATUS.get(status.code, _UNREACHABLE)
-    cause = status.details.rpartition("last error: ")[2] or status.code.name
+    cause = _PREAMBLE.sub("", status.details) or status.code.name
     return _build(meaning, f"no answer from {address} ({cause})")
 
 

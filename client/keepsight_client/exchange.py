@@ -8,7 +8,7 @@ import copy
 import dataclasses
 import logging
 import time
-from collections.abc import Callable, Generator
+from collections.abc import Callable, Generator, Sized
 from dataclasses import dataclass
 from typing import TypeAlias, TypeVar
 
@@ -73,8 +73,8 @@ class Exchange:
 
     def send_frame(self, frame: Frame, deliver: Callable[[Reply], None]) -> Steps[None]:
         """Send a frame once the server has room. Its reply goes to `deliver`."""
+        yield from self._wait_to_send(self._frames)
         limits = self.opened.limits
-        yield from self._wait_to_send(lambda: len(self._frames) < limits.max_in_flight)
         if self.gap_ahead:
             frame = dataclasses.replace(frame, gap=True)
         frame_id, video = self.next_frame_id, self.video
@@ -96,8 +96,7 @@ class Exchange:
 
     def command(self, command: pb.Command) -> Steps[pb.CommandResult]:
         """Send a command and wait for its result."""
-        room = self.opened.limits.max_in_flight
-        yield from self._wait_to_send(lambda: len(self._commands) < room)
+        yield from self._wait_to_send(self._commands)
         self._last_command_id += 1
         command.command_id = self._last_command_id
         results: list[pb.CommandResult] = []
@@ -131,9 +130,13 @@ class Exchange:
                 continue
             yield min(self._time_left(started, now), _LONGEST_SLEEP_SECONDS)
 
-    def _wait_to_send(self, has_room: Callable[[], bool]) -> Steps[None]:
+    def _wait_to_send(self, unanswered: Sized) -> Steps[None]:
         connection = self.connection
-        yield from self.wait(lambda: connection.failure is None and has_room())
+        yield from self.wait(
+            lambda: (
+                connection.failure is None and len(unanswered) < self.opened.limits.max_in_flight
+            )
+        )
         if connection.leaving:
             raise closed_error()
 

@@ -2,7 +2,7 @@
 
 import re
 
-_URL = re.compile(r"([A-Za-z][A-Za-z0-9+.-]*://)(\S+)")
+_URL = re.compile(r"[A-Za-z][A-Za-z0-9+.-]*://\S*[^\s'\",;:)]")
 _HARMLESS_START = re.compile(r"[\w.:\[\]/-]*")
 
 

@@ -136,9 +136,9 @@ def test_a_bad_image_is_named_and_the_rest_are_tracked(keepsight, tmp_path):
         (f"video.mp4 --box {BOX} --render ./video.mp4", "already uses"),
         (f"video.mp4 --box {BOX} --output out.xlsx", "--format"),
         (f"video.mp4 --box {BOX} --server 127.0.0.1:{{port}}", "keepsight serve"),
-        (f"video.mp4 --box {BOX} --server http://host:1", "HOST:PORT"),
+        (f"video.mp4 --box {BOX} --server http://127.0.0.1:{{port}}", "HOST:PORT"),
         (f"rtsp://a:{PASSWORD}@127.0.0.1:{{port}}/x --box {BOX}", "refused"),
-        (f"video.mp4 rtsp://a:{PASSWORD}@127.0.0.1/x --box {BOX}", "unrecognized"),
+        (f"video.mp4 rtsp://a:{PASSWORD}@127.0.0.1:{{port}}/x --box {BOX}", "unrecognized"),
     ],
 )
 def test_a_run_that_cannot_start_says_why_and_destroys_nothing(keepsight, tmp_path, words, cause):

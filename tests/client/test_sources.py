@@ -122,6 +122,14 @@ def test_the_error_of_an_unreachable_camera_chains_no_password():
     assert caught.value.__context__ is None
 
 
+def test_a_mistyped_or_very_long_url_shows_no_password():
+    address = f"127.0.0.1:{free_port()}"
+    for url in (f"admin:{PASSWORD}@{address}/door", f"http://{address}/?key={PASSWORD * 30}"):
+        with pytest.raises(SourceError) as caught:
+            open_source(url)
+        assert PASSWORD not in str(caught.value)
+
+
 @pytest.mark.parametrize(
     ("url", "shown"),
     [

@@ -30,6 +30,7 @@ def open_source(
     A camera that is silent for `timeout` seconds has dropped. It is redialled for
     `reconnect_timeout` seconds, by default for ever; one that cannot be opened now is an error.
     """
-    if Path(location).is_dir():
+    # Path.is_dir would raise for a long URL, and quote its password.
+    if os.path.isdir(location):  # noqa: PTH112
         return ImageFolder(Path(location), rate)
     return Video(os.fspath(location), rate, timeout, reconnect_timeout)

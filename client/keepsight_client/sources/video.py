@@ -3,6 +3,8 @@
 import dataclasses
 import logging
 import math
+import os
+import re
 import threading
 import time
 from collections.abc import Iterator
@@ -19,6 +21,8 @@ from keepsight_client.sources.demuxer import Demuxer
 
 _log = logging.getLogger("keepsight_client.sources")
 
+_LOGIN = re.compile(r"[\w.-]+:.*@")
+_LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")
 # MJPEG frames are timed as they arrive; those that arrive in a burst are spread this far apart.
 _LEAST_SPACING_SECONDS = 0.005
 
@@ -30,6 +34,8 @@ class Video(Source):
         self, location: str, rate: float | None, timeout: float, reconnect_timeout: float | None
     ) -> None:
         remote = "://" in location
+        if not remote and _LOGIN.match(location) and not os.path.exists(location):  # noqa: PTH110
+            raise SourceError("a camera's URL starts with rtsp:// or http://")
         self.name = redact_url(location) if remote else location
         # FFmpeg would read the start of a relative name such as "12:00.mp4" as a protocol.
         self._location = location if remote else str(Path(location).absolute())
@@ -60,6 +66,8 @@ class Video(Source):
             return Demuxer(self._location, self.name, self._given_rate, self._timeout)
         except av.FFmpegError as error:
             cause = _describe(error)
+        if _LOGIN_THAT_ENDS_THE_HOST.match(self._location):
+            cause += "; in a password, write / ? # as %2F %3F %23"
         # Raised out here because FFmpeg's error, which would be chained, holds the whole URL.
         raise SourceError(f"cannot open {self.name}: {cause}")
 
