@@ -7,26 +7,13 @@ import pytest
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import Box, create
 from keepsight_trackers.drawing import Scene, path
-from tests.support.stubs import WALK, boxes, call, jpeg, walk_jpegs, without_timing
-
-START = WALK.boxes[0]
-
-
-def overlap(result, truth, target_id="a"):
-    return Box(*boxes(result)[target_id]).iou(Box(*truth))
+from tests.decoding.encodings import nv12
+from tests.support.stubs import START, WALK, boxes, call, jpeg, overlap, walk_jpegs, without_timing
 
 
-def raw(picture, layout):
+def raw(picture, layout, pack=np.ndarray.tobytes):
     height, width = picture.shape[:2]
-    return pb.RawImage(format=layout, width=width, height=height, data=picture.tobytes())
-
-
-def nv12(picture):
-    height, width = picture.shape[:2]
-    planar = cv2.cvtColor(picture, cv2.COLOR_BGR2YUV_I420).ravel()
-    chroma = planar[width * height :].reshape(2, -1).T
-    data = planar[: width * height].tobytes() + chroma.tobytes()
-    return pb.RawImage(format=pb.PIXEL_FORMAT_NV12, width=width, height=height, data=data)
+    return pb.RawImage(format=layout, width=width, height=height, data=pack(picture))
 
 
 def test_a_target_is_followed_and_each_result_describes_its_frame(stream):
@@ -60,7 +47,7 @@ def test_raw_frames_give_the_boxes_of_the_library(stream):
         lambda bgr: {"image": cv2.imencode(".png", bgr)[1].tobytes()},
         lambda bgr: {"raw": raw(bgr[..., ::-1], pb.PIXEL_FORMAT_RGB)},
         lambda bgr: {"raw": raw(cv2.cvtColor(bgr, cv2.COLOR_BGR2GRAY), pb.PIXEL_FORMAT_GREY)},
-        lambda bgr: {"raw": nv12(bgr)},
+        lambda bgr: {"raw": raw(bgr, pb.PIXEL_FORMAT_NV12, nv12)},
     ],
     ids=["png", "rgb", "grey", "nv12"],
 )

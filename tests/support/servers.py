@@ -6,6 +6,7 @@ import socket
 import subprocess
 import sys
 import time
+import urllib.error
 import urllib.request
 from contextlib import suppress
 from pathlib import Path
@@ -126,6 +127,14 @@ class ServerProcess(Daemon):
         with _direct.open(self.metrics_url, timeout=30) as response:
             return response.read().decode()
 
+    def readiness(self):
+        """The HTTP status of /ready."""
+        try:
+            with _direct.open(f"http://{self.metrics_address}/ready", timeout=30) as response:
+                return response.status
+        except urllib.error.HTTPError as error:
+            return error.code
+
     def samples(self, name, **labels):
         return [
             sample.value
@@ -141,6 +150,24 @@ class ServerProcess(Daemon):
     def pids(self):
         """The supervisor and everything that it has started."""
         return [self.process.pid, *(p.pid for p in psutil.Process(self.process.pid).children())]
+
+
+class ProxyProcess(Daemon):
+    """HAProxy with the shipped configuration, in front of up to three servers."""
+
+    def __init__(self, program, folder, servers):
+        self.port = free_port()
+        self.address = f"127.0.0.1:{self.port}"
+        environment = {"KEEPSIGHT_PROXY_LISTEN": self.address}
+        for number in range(3):
+            name = f"KEEPSIGHT_REPLICA_{number + 1}"
+            if number < len(servers):
+                address, ready = servers[number].address, servers[number].metrics_address
+            else:  # absent, and on loopback, where the default is a host name
+                address = ready = f"127.0.0.1:{free_port()}"
+            environment |= {name: address, f"{name}_READY_PORT": ready.rpartition(":")[2]}
+        configuration = Path(__file__).parents[2] / "deploy/haproxy/haproxy.cfg"
+        super().__init__([program, "-f", configuration], Path(folder) / "proxy.log", environment)
 
 
 class RedisProcess(Daemon):

@@ -2,16 +2,21 @@
 
 import queue
 from functools import cache
+from itertools import takewhile
 
 import grpc
 import simplejpeg
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight.v1 import tracking_pb2_grpc
+from keepsight_trackers import Box
 from keepsight_trackers.drawing import Scene, path
+from tests.decoding.encodings import video_packets
 
 TIMEOUT = 120
+INTERVAL_US = 40_000
 WALK = Scene(path((30, 80, 40, 60), (230, 110, 40, 60), 60))
+START = WALK.boxes[0]
 _OPTIONS = [("grpc.use_local_subchannel_pool", 1), ("grpc.enable_http_proxy", 0)]
 
 
@@ -24,12 +29,37 @@ def walk_jpegs():
     return [jpeg(picture) for picture in WALK.frames()]
 
 
+@cache
+def walk_packets(codec="h264", b_frames=0):
+    """WALK as video frames, numbered in decoding order, with a keyframe every 20 pictures."""
+    packets = video_packets(list(WALK.frames()), codec, b_frames=b_frames, keyframes=20)
+    return [
+        pb.Frame(
+            frame_id=number,
+            packet={
+                "data": data,
+                "presentation_time_us": index * INTERVAL_US,
+                "keyframe": not index % 20,
+            },
+        )
+        for number, (data, index) in enumerate(packets)
+    ]
+
+
+def picture_index(result):
+    return result.capture_time_us // INTERVAL_US
+
+
 def box_message(box):
     return pb.Box(**dict(zip(("x", "y", "width", "height"), box, strict=True)))
 
 
 def boxes(result):
     return {t.target_id: (t.box.x, t.box.y, t.box.width, t.box.height) for t in result.targets}
+
+
+def overlap(result, truth, target_id="a"):
+    return Box(*boxes(result)[target_id]).iou(Box(*truth))
 
 
 def without_timing(result):
@@ -103,6 +133,16 @@ class Stream:
     def walk(self, frame_ids):
         """Tracks those frames of WALK, one at a time."""
         return [self.track(index, walk_jpegs()[index]) for index in frame_ids]
+
+    def play(self, frames, flush=True):
+        """Sends frames without waiting, and returns the results that they bring about."""
+        for frame in frames:
+            self.send(frame=frame)
+        if flush:
+            self.send(flush=pb.Flush())
+        self.send()  # an empty message is answered in its turn, and so marks the end
+        responses = takewhile(lambda response: not response.HasField("error"), self.call)
+        return [each.frame_result for each in responses if each.HasField("frame_result")]
 
     def send_command(self, target_id, at=None, **action):
         self.last_command_id += 1

@@ -74,6 +74,10 @@ def snapshot(session: Session, saved: stored.Record, parting: bool) -> bytes:
             frames = list(session.source.history.newest(_PARTING_FRAME_BYTES))
             state.frames.extend(frame.as_still() for frame in reversed(frames))
     session.targets.learned = session.targets.new_appearance = False
+    return seal(state)
+
+
+def seal(state: stored.Snapshot) -> bytes:
     body = state.SerializeToString()
     return _checksum(body) + body
 

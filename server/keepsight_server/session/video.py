@@ -108,7 +108,8 @@ class Video(Source):
         return True
 
     def _catch_up(self, newest: Incoming | None = None) -> list[Incoming]:
-        """The packets that bring a fresh decoder to the present."""
+        """Starts the decoder afresh, and returns the packets that bring it to the present."""
+        self._stop_decoding()
         oldest = min(self.held, default=newest.frame_id if newest else 0)
         packets = self.history.leading_to(oldest)
         if packets and self._depth and packets[0].frame_id == oldest and not packets[0].gap:

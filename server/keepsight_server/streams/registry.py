@@ -120,7 +120,8 @@ class Registry:
             tenancy.ending = internal_fault()
         finally:
             if tenancy.stream:
-                tenancy.stream.keeper.session.targets.clear()
+                keeper = tenancy.stream.keeper
+                await keeper.use(keeper.session.targets.clear, quick=True)
             tenancy.stream = None
             del self._tenancies[tenancy]
             resources.meter.set(metrics.SESSIONS, len(self._tenancies))
