@@ -27,6 +27,7 @@ lint: .venv/installed-dev ## Check style and types
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
+	$(BIN)/mypy --explicit-package-bases benchmarks
 
 stubs: install ## Regenerate the gRPC stubs from the .proto file
 	$(BIN)/python protos/generate.py

@@ -26,17 +26,20 @@ class _Case:
 
 
 _ONE_TARGET = [_Case("360p"), _Case("720p"), _Case("720p", drone=True), _Case()]
-_EIGHT_TARGETS = _Case(targets=8, rounds=1, frames=75)
+_EIGHT_TARGETS = _Case(targets=8, rounds=1, frames=50)
 # Each list gets new processes and rises in memory, as a process seldom gives memory back.
 _AXES = [
-    [*_ONE_TARGET, _Case("4K", frames=25)],
+    [*_ONE_TARGET, _Case("4K", rounds=2, frames=30)],
     [
-        _Case(encoding="H.264", frames=50),
-        _Case(encoding="raw", frames=25),
+        _Case(encoding="H.264", rounds=2, frames=50),
+        _Case(encoding="raw", rounds=2, frames=50),
         _EIGHT_TARGETS,
-        _Case(targets=32, rounds=1, frames=20),
+        _Case(targets=32, rounds=1, frames=12),
     ],
-    [_Case(sessions=8, rounds=1, frames=25), _Case(sessions=64, rounds=1, frames=6)],
+    [
+        _Case("360p", sessions=count, rounds=1, frames=frames)
+        for count, frames in ((8, 30), (64, 8))
+    ],
 ]
 
 

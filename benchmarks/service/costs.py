@@ -23,7 +23,7 @@ from keepsight.v1 import tracking_pb2 as pb
 from keepsight_server.decoding import ImageDecoder
 from keepsight_trackers import TargetGroup
 
-_ROUNDS = 5
+_ROUNDS = 4
 _IDLE_CAMERAS = 300
 
 
@@ -33,13 +33,14 @@ def own_cost(bench: Bench) -> None:
         for size in ("360p", "720p", "1080p"):
             served, alone_ms = _beside(bench, service, size, "JPEG", _decode_and_track)
             extra_ms.append(served.cpu_ms - alone_ms)
+            round_trip = play(bare, [bench.camera(500, size, targets=0)])
             rows.append(
                 {
                     "JPEG": size,
                     "in the service": f"{served.cpu_ms:.2f}",
                     "in a plain loop": f"{alone_ms:.2f}",
                     "difference": f"{extra_ms[-1]:.2f}",
-                    "a bare gRPC round trip": f"{play(bare, [bench.camera(500, size, targets=0)]).cpu_ms:.2f}",
+                    "a bare gRPC round trip": f"{round_trip.cpu_ms:.2f}",
                     "replies' decode time": f"{served.ms_per_frame(served.decode_seconds):.2f}",
                     "replies' track time": f"{served.ms_per_frame(served.track_seconds):.2f}",
                 }

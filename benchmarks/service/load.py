@@ -63,7 +63,7 @@ class Measurement:
     def cells(self) -> dict[str, str]:
         return {
             "CPU ms": f"{self.cpu_ms:.2f}",
-            "frames/s": f"{self.fps:.0f}",
+            "frames/s": f"{self.fps:.{0 if self.fps >= 10 else 1}f}",
             "p50 ms": f"{self.latency_ms(50):.1f}",
             "p99 ms": f"{self.latency_ms(99):.1f}",
             "MB": f"{self.resident_mb:.0f}",

@@ -66,7 +66,7 @@ def _at_load(
 
 
 def workers(bench: Bench) -> None:
-    cameras = [bench.camera(75, person=person, window=4) for person in range(8)]
+    cameras = [bench.camera(60, person=person, window=4) for person in range(8)]
     results = {}
     for count in (1, 2):
         with keepsight_service(count) as service:
@@ -83,16 +83,16 @@ def workers(bench: Bench) -> None:
 
 
 def growth(bench: Bench) -> None:
-    base = bench.camera(100, "360p")
+    base = bench.camera(60, "360p")
 
     def cameras(targets: int = 1, sessions: int = 1, frames: int = 1) -> list[Camera]:
         boxes = bench.street.scenery(targets, HEIGHTS["360p"])
         return [replace(base, boxes=boxes, count=base.count * frames)] * sessions
 
     pairs = {}
-    for axis, start in (("targets", 3), ("sessions", 3), ("frames", 3)):
+    for axis in ("targets", "sessions", "frames"):
         with keepsight_service() as service:
-            pairs[axis] = [play(service, cameras(**{axis: n})) for n in (start, 10 * start)]
+            pairs[axis] = [play(service, cameras(**{axis: n})) for n in (3, 30)]
     ratios = {axis: many.cpu_seconds / few.cpu_seconds for axis, (few, many) in pairs.items()}
     bench.goal(
         "ten times the targets, sessions, frames",
