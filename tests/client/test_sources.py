@@ -1,14 +1,27 @@
+import http.server
+import io
 import itertools
 import logging
+import time
 import traceback
 
+import av
 import pytest
 
 from keepsight_client import SourceError
 from keepsight_client.redaction import redact
 from keepsight_client.sources import open_source
-from tests.client.cameras import PASSWORD, RtspCamera, mjpeg_camera
-from tests.client.footage import JPEGS, RATE, write_folder, write_video
+from tests.client.cameras import PASSWORD, RtspCamera, mjpeg_camera, serving
+from tests.client.footage import (
+    JPEGS,
+    PICTURES,
+    RATE,
+    add_video_stream,
+    encode,
+    write_folder,
+    write_video,
+)
+from tests.decoding.encodings import jpeg
 from tests.support.servers import free_port
 
 
@@ -114,6 +127,33 @@ def test_an_mjpeg_camera_is_passed_through_until_it_stays_away():
     assert [index for index, frame in enumerate(frames) if frame.gap] == [20]
     assert all(one.time < other.time for one, other in itertools.pairwise(frames))
     assert PASSWORD not in "".join(traceback.format_exception(caught.value))
+
+
+def test_a_camera_whose_clock_is_set_keeps_to_unix_time():
+    stream = io.BytesIO()
+    with av.open(stream, "w", "mpegts") as container:
+        video = add_video_stream(container, "libx264", PICTURES[0])
+        for index, picture in enumerate(PICTURES):
+            container.mux(encode(video, picture, index + 3600 * RATE * (index >= 10)))
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.send_response(200)
+            self.end_headers()
+            self.wfile.write(stream.getvalue())
+
+    started = time.time()
+    with serving(Handler) as url, open_source(url, timeout=30) as source:
+        times = [frame.time for frame in itertools.islice(source, 20)]
+
+    assert times == sorted(times)
+    assert started <= times[0] < times[-1] < time.time() + 1
+
+
+def test_exif_rotation_is_left_to_the_server(tmp_path):
+    (tmp_path / "phone.jpg").write_bytes(jpeg(PICTURES[0], orientation=6))
+    with open_source(tmp_path / "phone.jpg") as source:
+        assert source.rotation == 0
 
 
 def test_the_error_of_an_unreachable_camera_chains_no_password():

@@ -40,7 +40,7 @@ class Demuxer:
         self._packets: Iterator[av.Packet[Any]] = (
             packet for packet in self._container.demux(stream) if packet.size
         )
-        self.live = remote and self._container.duration is None
+        self.live = remote and not self._container.duration
         self.is_jpeg = stream.codec_context.name == "mjpeg"
         self._untimed = self._container.format.name in _UNTIMED_FORMATS
         stated_rate = float(stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
@@ -77,6 +77,8 @@ class Demuxer:
         return first
 
     def _read_rotation(self, first: "av.Packet[Any]") -> int:
+        if self.is_jpeg and "mov" not in self._container.format.name:
+            return 0  # It could only be EXIF rotation, which the server applies.
         # PyAV shows the rotation tag only on decoded pictures.
         decoder = self._stream.codec_context
         # A copy, since the decoder drops the picture of a packet that an edit list hides.

@@ -25,6 +25,8 @@ _LOGIN = re.compile(r"[\w.-]+:.*@")
 _LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")
 # MJPEG frames are timed as they arrive; those that arrive in a burst are spread this far apart.
 _LEAST_SPACING_SECONDS = 0.005
+# A stamp this far behind the previous frame, or ahead of now, means the camera's clock was set.
+_JUMP_SECONDS = 30.0
 
 
 class Video(Source):
@@ -101,8 +103,11 @@ class Video(Source):
         origin = None
         for frame in self._read(demuxer):
             stream_time = frame.time or 0.0
-            if origin is None or demuxer.is_jpeg:
-                arrival = max(time.time(), self._latest_time + _LEAST_SPACING_SECONDS)
+            arrival = max(time.time(), self._latest_time + _LEAST_SPACING_SECONDS)
+            jumped = origin is not None and not (
+                self._latest_time - _JUMP_SECONDS < origin + stream_time < arrival + _JUMP_SECONDS
+            )
+            if origin is None or jumped or demuxer.is_jpeg:
                 origin = arrival - stream_time
             self._latest_time = max(self._latest_time, origin + stream_time)
             yield dataclasses.replace(frame, time=origin + stream_time, gap=frame.gap or after_gap)
