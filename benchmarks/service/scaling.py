@@ -44,7 +44,7 @@ def sizing(bench: Bench) -> None:
                     "p99 latency at 70% load, 1080p",
                     "at most 3x the median",
                     f"{tail / median:.1f}x: {tail:.1f} and {median:.1f} ms, at {load:.0%}",
-                    tail <= 3 * median,
+                    tail <= 3 * median and load >= _LOAD - 0.1,
                 )
     print_table(f"Cameras per core, at {FPS} fps and {_LOAD:.0%} load", rows)
 
