@@ -869,7 +869,7 @@ class VideoPacket(google.protobuf.message.Message):
     """When the picture is shown, on any clock."""
     keyframe: builtins.bool
     """Decoding can start here. Until such a packet, frames are answered as AWAITING_KEYFRAME.
-    The server finds IDR pictures by itself.
+    Mark every keyframe, or none: the server then reads each packet's headers to find them.
     """
     decode_only: builtins.bool
     """Replayed after a resume, only to rebuild the decoder's state. It gets no result."""
@@ -1547,7 +1547,7 @@ global___DeleteSessionResponse = DeleteSessionResponse
 
 @typing.final
 class Session(google.protobuf.message.Message):
-    """A session as last saved, which for a connected one is about a second ago at most."""
+    """A session as last saved, which for a connected one is at most a few seconds ago."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -13,6 +13,7 @@ from .timeline import Moment
 
 _MOST_HELD = 17  # the codecs reorder 16 pictures at most
 _QUICK_BYTES = 1 << 20
+_START_CODES = (b"\0\0\1", b"\0\0\0\1")
 
 Pictures = Iterable[tuple[int, Frame]]
 
@@ -27,6 +28,7 @@ class Video(Source):
         self._decoding = False  # the decoder has had every packet since a keyframe
         self._broken = True  # nothing can be decoded before the next keyframe
         self._shown_since_break = False
+        self._sender_marks_keyframes = False
         self._depth = 0
         self._size: Size = (0, 0)
         # Presentation times are compared only within a stretch, since the clock may jump between.
@@ -45,8 +47,11 @@ class Video(Source):
         except DecodeError as error:
             frame.fail(error)
             usable = False
-        if not usable:
+        if not usable or not (wanted or self._depth or self.held):
             return ready if frame.decode_only else [*ready, frame]
+        if not frame.decode_only:
+            self.held[frame.frame_id] = frame
+            self._places[frame.frame_id] = (self._stretch, frame.presentation_us, frame.frame_id)
         if not wanted:
             return ready + self._release(len(self.held) - self._depth)
         return ready + self._decode([frame] if self._decoding else self._catch_up(frame))
@@ -86,12 +91,10 @@ class Video(Source):
         """Checks a packet, and keeps it unless it has to wait for a keyframe."""
         if frame.payload in ("image", "raw"):
             raise DecodeError(DecodeReason.UNSUPPORTED, "a video session takes only video packets")
-        info = self._decoder.probe(frame.data)
-        frame.keyframe = info.keyframe or (frame.keyframe and info.width > 0)
+        size = self._probe(frame)
         if not frame.keyframe and (self._broken or not (self._decoding or self.history.runs)):
             frame.awaits_keyframe = True
             return False
-        size = (info.width, info.height) if info.width else self._size
         if frame.keyframe and (self._broken or size != self._size):
             self._depth = self._decoder.reorder_depth_of(frame.data)
         if self._broken:
@@ -102,10 +105,18 @@ class Video(Source):
         frame.size = turned_size(size, self._quarter_turns)
         self._stretch += frame.keyframe or frame.clock_jump
         self.history.append(frame)
-        if not frame.decode_only:
-            self.held[frame.frame_id] = frame
-            self._places[frame.frame_id] = (self._stretch, frame.presentation_us, frame.frame_id)
         return True
+
+    def _probe(self, frame: Incoming) -> Size:
+        """Settles whether a packet is a keyframe, and returns the size of its picture."""
+        ordinary = self._sender_marks_keyframes and not (frame.keyframe or self._broken)
+        if ordinary and frame.data.startswith(_START_CODES):
+            return self._size  # reading headers is a third of what an idle camera costs us
+        info = self._decoder.probe(frame.data)
+        if info.keyframe:
+            self._sender_marks_keyframes = frame.keyframe
+        frame.keyframe = info.keyframe or (frame.keyframe and info.width > 0)
+        return (info.width, info.height) if info.width else self._size
 
     def _catch_up(self, newest: Incoming | None = None) -> list[Incoming]:
         """Starts the decoder afresh, and returns the packets that bring it to the present."""

@@ -28,19 +28,15 @@ class Inbox:
         self._bytes_put += _weight(request)
         self.requests.append(request)
 
-    def take_one(self) -> list[Request]:
-        request = self.requests.popleft()
-        self._bytes_taken += _weight(request)
-        return [request]
-
     def take(self) -> list[Request]:
         """All that is there, to keep the latest; or else one frame, or a run of other requests."""
-        taken = self.take_one()
+        taken = [self.requests.popleft()]
         for _ in range(len(self.requests)):
             frames = isinstance(taken[0], Incoming) or isinstance(self.requests[0], Incoming)
             if frames and not self._keeps_latest:
                 break
-            taken += self.take_one()
+            taken.append(self.requests.popleft())
+        self._bytes_taken += sum(map(_weight, taken))
         return taken
 
     @property

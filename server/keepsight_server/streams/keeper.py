@@ -18,6 +18,8 @@ from .lease import Lease
 
 T = TypeVar("T")
 
+_IDLE_RENEW_SECONDS = 2.5  # with no targets, a record holds nothing urgent
+
 
 class Keeper:
     """Every use of the session goes through here, so that a save sees it between two frames."""
@@ -28,7 +30,7 @@ class Keeper:
         self._resources = resources
         self._in_use = threading.Lock()
         self._saving = asyncio.Lock()
-        self._snapshot_at = monotonic()
+        self._saved_at = self._snapshot_at = monotonic()
         self._snapshot_lost = False
 
     async def use(self, job: Callable[[], T], quick: bool = False) -> T:
@@ -46,6 +48,7 @@ class Keeper:
     async def save(self, with_snapshot: bool = False, release: bool = False) -> bool:
         """Returns False while the store is down. Raises a Refusal if the lease is lost."""
         if self._resources.store.resting:
+            self._snapshot_lost = True
             return False
         async with self._saving:  # or an older record could overtake a newer one
             capture = partial(self._capture, with_snapshot or release, release)
@@ -55,6 +58,7 @@ class Keeper:
             except StoreUnavailable:
                 self._snapshot_lost = True  # the store may come back empty
                 return False
+        self._saved_at = monotonic()
         if snapshot:
             self._snapshot_at, self._snapshot_lost = monotonic(), False
             self._resources.meter.add(metrics.SNAPSHOTS)
@@ -64,7 +68,9 @@ class Keeper:
         """Saves the record, and a snapshot when one is due."""
         targets = self.session.targets
         old = monotonic() - self._snapshot_at >= self._resources.settings.snapshot_interval
-        await self.save(self._snapshot_lost or targets.new_appearance or (old and targets.learned))
+        due = self._snapshot_lost or targets.new_appearance or (old and targets.learned)
+        if due or targets.notes or monotonic() - self._saved_at >= _IDLE_RENEW_SECONDS:
+            await self.save(with_snapshot=due)
 
     async def delete(self) -> bool:
         try:

@@ -13,7 +13,7 @@ from ..settings import Settings
 from ..store import DELETED, Entry, Key, StoreClient
 
 _POLL_SECONDS = 0.03
-# A holder renews every second. This keeps a short time to live from expiring an open session.
+# A holder renews every few seconds. This keeps a short time to live from expiring an open session.
 _HELD_MARGIN_SECONDS = 30
 
 

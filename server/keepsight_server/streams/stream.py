@@ -2,6 +2,8 @@
 
 import asyncio
 import logging
+from collections.abc import Awaitable, Callable
+from functools import partial
 
 from keepsight.v1 import tracking_pb2 as pb
 
@@ -27,6 +29,7 @@ class Stream:
         self._inbox = Inbox(keeper.session.keeps_latest)
         self._news = asyncio.Event()
         self._all_read = False
+        self._caught_up = False
         self._ending: Exception | None = None
         self._deadline: asyncio.Timeout | None = None
 
@@ -35,50 +38,51 @@ class Stream:
         if self._ending is None:
             self._ending = cause
             self._news.set()
-            if self._deadline:
+            if self._deadline and not self._deadline.expired():
                 grace = 0 if isinstance(cause, ClientGone) else _LAST_WORDS_SECONDS
                 self._deadline.reschedule(asyncio.get_running_loop().time() + grace)
 
     async def run(self, opened: pb.Opened) -> Exception | None:
         """Returns what ended the stream, or None if the client did, with everything answered."""
-        helpers = [asyncio.create_task(self._read()), asyncio.create_task(self._renew())]
+        helpers = [asyncio.create_task(self._guard(job)) for job in (self._read, self._renew)]
         try:
             async with asyncio.timeout(None) as self._deadline:
-                await self._wire.write(pb.TrackResponse(opened=opened).SerializeToString())
-                await self._answer_requests()
+                await self._guard(partial(self._answer_requests, opened))
         except TimeoutError:
             pass  # set off by `end`
-        except (Refusal, ClientGone) as cause:
-            self._ending = self._ending or cause.with_traceback(None)
-        except Exception:
-            log("session failed", logging.ERROR, session=opened.session_id)
-            self._ending = internal_fault()
         finally:
             self._deadline = None
             for helper in helpers:
                 helper.cancel()
         return self._ending
 
-    async def _answer_requests(self) -> None:
-        inbox, keeper, session = self._inbox, self.keeper, self.keeper.session
+    async def _guard(self, job: Callable[[], Awaitable[None]]) -> None:
+        try:
+            await job()
+        except (Refusal, ClientGone) as cause:
+            self.end(cause.with_traceback(None))
+        except Exception:
+            log("session failed", logging.ERROR, session=self.keeper.session.session_id)
+            self.end(internal_fault())
 
-        def handle_quick() -> list[Reply]:
-            return session.handle(inbox.take_one())
+    async def _answer_requests(self, opened: pb.Opened) -> None:
+        inbox, keeper, session = self._inbox, self.keeper, self.keeper.session
 
         def handle() -> list[Reply]:
             # Taken only now, so that a frame that came during the wait for a thread counts.
             return [] if self._ending else session.handle(inbox.take())
 
+        await self._wire.write(pb.TrackResponse(opened=opened).SerializeToString())
         while self._ending is None:
             if inbox.requests:
-                quick = session.is_quick(inbox.requests[0])
-                replies = await keeper.use(handle_quick if quick else handle, quick)
+                replies = await keeper.use(handle)
                 inbox.announce_room()
                 await self._send(replies)
             elif self._all_read:
                 await self._flush()
                 return
             else:
+                self._caught_up = True
                 self._news.clear()
                 await self._news.wait()
 
@@ -102,11 +106,18 @@ class Stream:
             await self._wire.write(reply)
 
     async def _read(self) -> None:
-        inbox = self._inbox
-        while not isinstance(request := await self._wire.read(), pb.Close | None):
+        inbox, keeper, session = self._inbox, self.keeper, self.keeper.session
+        while (request := await self._wire.read()) is not None:
+            if isinstance(request, pb.Close):
+                break
             if isinstance(request, pb.Open):
                 request = Refusal(pb.ERROR_REASON_OUT_OF_ORDER, "the session is open already")
+            if self._caught_up and session.is_quick(request):
+                # A camera with no targets is answered here, with no change of task or thread.
+                await self._send(await keeper.use(partial(session.handle, [request]), quick=True))
+                continue
             inbox.put(request)
+            self._caught_up = False
             self._news.set()
             if inbox.full:
                 await inbox.wait_for_room()
@@ -116,11 +127,5 @@ class Stream:
     async def _renew(self) -> None:
         while self._wire.blocked_seconds < self._patience_seconds:
             await asyncio.sleep(RENEW_SECONDS)
-            try:
-                await self.keeper.renew()
-            except Refusal as loss:
-                self.end(loss.with_traceback(None))
-                return
-            except Exception:
-                log("saving failed", logging.ERROR, session=self.keeper.session.session_id)
-        self.end(Redirect(pb.DRAIN_REASON_UNSPECIFIED, "the client has stopped reading"))
+            await self.keeper.renew()
+        raise Redirect(pb.DRAIN_REASON_UNSPECIFIED, "the client has stopped reading")
