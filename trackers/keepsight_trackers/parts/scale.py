@@ -30,18 +30,36 @@ class ScaleFilter(Stateful):
 
     def estimate(self, frame: Frame, box: Box) -> float:
         """The factor by which the target, centred in `box`, is larger than `box`."""
-        response = self._filter.respond(self._sample(frame, box))
-        return float(self._step ** find_peak(spatial(response, (1, len(self._factors)))).dx)
+        return float(self._step ** self._steps(self._sample(frame, box)))
 
     def learn(self, frame: Frame, box: Box, rate: float = 0.025) -> None:
         self._filter.learn(self._sample(frame, box), rate)
 
+    def follow(self, frame: Frame, box: Box, rate: float) -> float:
+        """`estimate`, then `learn` at the size found, from one set of views instead of two."""
+        features = self._features(frame, box)
+        steps = self._steps(_along_scales(features))
+        # The views around the new size lie between those already taken.
+        scales = np.arange(len(features))
+        places = np.clip(scales + steps, 0, scales[-1])[:, np.newaxis]
+        between = np.maximum(1 - np.abs(places - scales), 0).astype(np.float32)
+        self._filter.learn(_along_scales(between @ features), rate)
+        return float(self._step**steps)
+
+    def _steps(self, sample: Spectrum) -> float:
+        return find_peak(spatial(self._filter.respond(sample), (1, len(self._factors)))).dx
+
     def _sample(self, frame: Frame, box: Box) -> Spectrum:
-        features = hog(zoomed_views(frame, box, self._size, self._factors, self._factors), _CELL)
-        count = len(features)
-        tapered = features.reshape(1, count, -1) * hann_window((1, count))
-        transformed: Spectrum = scipy.fft.rfft(tapered, axis=1)
-        return transformed
+        return _along_scales(self._features(frame, box))
+
+    def _features(self, frame: Frame, box: Box) -> Floats:
+        views = zoomed_views(frame, box, self._size, self._factors, self._factors)
+        return hog(views, _CELL).reshape(len(views), -1)
+
+
+def _along_scales(features: Floats) -> Spectrum:
+    transformed: Spectrum = scipy.fft.rfft(features * hann_window((1, len(features))), axis=1)
+    return transformed
 
 
 def zoomed_views(
