@@ -6,7 +6,7 @@ import os
 import signal
 import sys
 import time
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from multiprocessing.connection import wait
 from multiprocessing.process import BaseProcess
 
@@ -119,6 +119,10 @@ def _work(settings: Settings, access: Access, board: metrics.Board, index: int) 
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too
     configure_logging(settings)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or it starts a thread per core as it loads
+    if sys.platform == "linux":
+        # A woken thread then waits for the running one, whose GIL it would need anyway.
+        with suppress(OSError):
+            os.sched_setscheduler(0, os.SCHED_BATCH, os.sched_param(0))
     try:
         from . import worker_process  # the supervisor has no use for OpenCV and Numba
 
