@@ -1,0 +1,1 @@
+"""What restarts, crashes, churn and overload do to the service."""

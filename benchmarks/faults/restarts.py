@@ -1,0 +1,139 @@
+"""Cameras behind HAProxy, while the two replicas are restarted and killed in turn."""
+
+import itertools
+import statistics
+import threading
+import time
+from collections import Counter
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from benchmarks.faults.scene import image, true_box
+from keepsight_client import Client, Reply, Session
+from keepsight_trackers import Box
+from tests.support.servers import ProxyProcess, RedisProcess, ServerProcess, wait_until
+
+FPS = 8
+_PROXY_CHECK_SECONDS = 0.6
+_VISITOR_BOX = (260, 10, 40, 40)
+_VISIT_EVERY, _VISIT_FOR = 24, 6  # frames
+
+
+@dataclass
+class _Tally:
+    pauses: list[float] = field(default_factory=list)
+    resumes: Counter[str] = field(default_factory=Counter)
+
+
+class _Camera:
+    """Follows the figure, and keeps adding and removing a second target."""
+
+    def __init__(self, session: Session, phase: int, stop: threading.Event) -> None:
+        self.session = session
+        self.sent = 0
+        self.answered: list[int] = []
+        self.reply_times: list[float] = []
+        self.wrong_targets = 0
+        self.on_target = 0
+        self._phase = phase
+        self._stop = stop
+        # From which frame on the last acknowledged command must show, and what it did.
+        self._visitor = (0, False)
+
+    def run(self) -> None:
+        self.session.add("figure", true_box(0))
+        for reply in self.session.stream(self._frames(), window=16):
+            self.reply_times.append(time.monotonic())
+            self.answered.append(reply.frame_id)
+            self._check(reply)
+            visiting = (reply.frame_id + self._phase) % _VISIT_EVERY < _VISIT_FOR
+            if visiting != self._visitor[1]:
+                if visiting:
+                    self.session.add("visitor", _VISITOR_BOX)
+                else:
+                    self.session.remove("visitor")
+                self._visitor = self.session.next_frame_id, visiting
+
+    def longest_pause(self, since: float) -> float:
+        times = list(self.reply_times)
+        return max(later - earlier for earlier, later in itertools.pairwise(times) if later > since)
+
+    def is_back(self, since: float) -> bool:
+        return len(self.reply_times) > 3 and self.reply_times[-3] > since
+
+    def _frames(self) -> Iterator[bytes]:
+        began = time.monotonic() + self._phase % FPS / FPS**2
+        while not self._stop.wait(began + self.sent / FPS - time.monotonic()):
+            self.sent += 1
+            yield image(self.sent - 1)
+
+    def _check(self, reply: Reply) -> None:
+        figure, (since, visiting) = reply.targets.get("figure"), self._visitor
+        visitor_wrong = reply.frame_id >= since and ("visitor" in reply.targets) != visiting
+        self.wrong_targets += figure is None or visitor_wrong
+        self.on_target += (
+            figure is not None and Box(*figure.box).iou(true_box(reply.frame_id)) > 0.5
+        )
+
+
+def measure(
+    folder: Path, redis: str, haproxy: str, streams: int, faults: int
+) -> list[dict[str, str]]:
+    with ExitStack() as stack:
+        store = stack.enter_context(RedisProcess(redis, folder))
+        servers = [stack.enter_context(ServerProcess(folder, store=store.url)) for _ in range(2)]
+        proxy = stack.enter_context(ProxyProcess(haproxy, folder, servers))
+        with Client(proxy.address) as client:
+            return [_run(client, servers, streams, faults, kill) for kill in (False, True)]
+
+
+def _run(
+    client: Client, servers: list[ServerProcess], streams: int, faults: int, kill: bool
+) -> dict[str, str]:
+    stop, tally = threading.Event(), _Tally()
+    cameras = [_Camera(client.session(), phase, stop) for phase in range(streams)]
+    with ThreadPoolExecutor(streams) as threads:
+        running = [threads.submit(camera.run) for camera in cameras]
+        try:
+            began = time.monotonic()
+            wait_until(lambda: all(camera.is_back(began + 1) for camera in cameras))
+            for victim in itertools.islice(itertools.cycle(servers), faults):
+                _strike(victim, kill, cameras, tally)
+        finally:
+            stop.set()
+            for each in running:
+                each.result()
+    for camera in cameras:
+        camera.session.close()
+    sent = sum(camera.sent for camera in cameras)
+    distinct = sum(len(set(camera.answered)) for camera in cameras)
+    return {
+        "fault": f"{faults} × {'`kill -9`' if kill else 'rolling restart'}",  # noqa: RUF001
+        "frames": f"{sent:,}",
+        "unanswered": str(sent - distinct),
+        "answered twice": str(sum(len(camera.answered) for camera in cameras) - distinct),
+        "replies with wrong targets": str(sum(camera.wrong_targets for camera in cameras)),
+        "boxes on target": f"{sum(camera.on_target for camera in cameras) / sent:.1%}",
+        "resumes": ", ".join(f"{n} {how.lower()}" for how, n in tally.resumes.most_common()),
+        "median pause": f"{statistics.median(tally.pauses):.2f} s",
+        "longest pause": f"{max(tally.pauses):.2f} s",
+    }
+
+
+def _strike(victim: ServerProcess, kill: bool, cameras: list[_Camera], tally: _Tally) -> None:
+    pids = victim.pids()
+    hit = [each for each in cameras if int(each.session.worker.rpartition(":")[2]) in pids]
+    struck = time.monotonic()
+    if kill:
+        victim.kill()
+    else:
+        victim.stop()
+    gone = time.monotonic()
+    victim.start()
+    time.sleep(_PROXY_CHECK_SECONDS)
+    wait_until(lambda: all(camera.is_back(gone) for camera in hit))
+    tally.pauses += [camera.longest_pause(struck) for camera in hit]
+    tally.resumes.update(camera.session.resumed for camera in hit)
