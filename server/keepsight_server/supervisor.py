@@ -29,6 +29,7 @@ _DRAIN_SECONDS = 25
 def serve(settings: Settings) -> None:
     """Serves until SIGTERM or SIGINT, then drains. Raises StartupError."""
     configure_logging(settings)
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own lines are neither JSON nor of use
     access = Access(settings)
     _check_store(settings)
     with ExitStack() as stack:

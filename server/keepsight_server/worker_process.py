@@ -7,7 +7,8 @@ import signal
 
 import uvloop
 
-from keepsight_trackers import tracker_names, use_one_thread, warm_up
+from keepsight_trackers import TargetGroup, tracker_names, use_one_thread
+from keepsight_trackers.drawing import backdrop
 
 from .access import Access
 from .logs import log
@@ -17,9 +18,9 @@ from .worker import run_worker
 
 
 def run(settings: Settings, access: Access, peers: list[Meter], index: int) -> None:
-    for name in _trackers_to_warm(settings):
-        warm_up(name)
     use_one_thread()
+    for name in _trackers_to_warm(settings):
+        _rehearse(name)
     # Without this, each full collection walks all of Numba's objects, in the middle of a frame.
     gc.collect()
     gc.freeze()
@@ -30,6 +31,16 @@ def _trackers_to_warm(settings: Settings) -> tuple[str, ...]:
     keywords = {"all": tracker_names(), "none": ()}
     named = tuple(name.strip() for name in settings.warm_trackers.split(","))
     return keywords.get(settings.warm_trackers, named)
+
+
+def _rehearse(tracker: str) -> None:
+    """Loads the kernels and fills the tables that a tracker builds on first use.
+
+    Otherwise the sessions that move here after a restart would all wait for that.
+    """
+    group, picture = TargetGroup(tracker), backdrop(160, 120)
+    group.add("rehearsal", picture, (60, 40, 40, 40))
+    group.update(picture)
 
 
 async def _serve(settings: Settings, access: Access, peers: list[Meter], index: int) -> None:

@@ -88,7 +88,7 @@ def test_a_principal_sees_only_its_own_sessions_with_any_of_its_tokens(guarded, 
 def test_logs_are_json_and_hold_no_secrets(guarded, dial, bearer):
     name = 'two\nlines "\x1b[31m'
     dial(guarded, **bearer("alice-new")).open(name).finish(close=True)
-    events = [json.loads(line) for line in guarded.log().splitlines() if line.startswith("{")]
+    events = [json.loads(line) for line in guarded.log().splitlines()]
     assert [e["message"] for e in events if e.get("session") == name] == [
         "session opened",
         "stream ended",

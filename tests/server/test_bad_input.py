@@ -89,6 +89,8 @@ def test_messages_out_of_order_are_refused_and_the_session_goes_on(stream):
     assert stream.walk([3])[0].error.reason == pb.ERROR_REASON_OUT_OF_ORDER
     stream.last_command_id = 3
     assert stream.remove("a").error.reason == pb.ERROR_REASON_OUT_OF_ORDER
+    stream.last_command_id = 10
+    assert stream.add("b", START).error.reason == pb.ERROR_REASON_OUT_OF_ORDER
     stream.send(open=pb.Open())
     assert stream.receive("error").reason == pb.ERROR_REASON_OUT_OF_ORDER
     assert list(boxes(stream.walk([6])[0])) == ["a"]

@@ -60,5 +60,5 @@ def test_the_grpcurl_example_tracks_a_frame(server, tmp_path):
         env={"PATH": f"{folder}{os.pathsep}{os.environ['PATH']}"},
         text=True,
     )
-    assert '"defaultTracker": "sentry"' in output
+    assert '"name": "sentry"' in output
     assert '"state": "TARGET_STATE_TRACKING"' in output

@@ -83,6 +83,14 @@ def test_the_default_store_is_in_the_state_folder_for_its_owner_alone(tmp_path, 
     assert set(modes.values()) == {0o600}
 
 
+def test_a_sqlite_path_is_relative_unless_it_begins_with_a_slash(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    open_store(Settings(store="sqlite:///here.db")).close()
+    assert (tmp_path / "here.db").exists()
+    with pytest.raises(StoreError, match="four slashes"):
+        open_store(Settings(store=f"sqlite://{tmp_path}/there.db"))
+
+
 @pytest.mark.parametrize(
     "url",
     ["postgres://:hunter2@db", "redis://:hunter2@127.0.0.1:{port}", "redis://127.0.0.1:hunter2"],

@@ -29,8 +29,8 @@ class Commands:
         self.waiting: list[Waiting] = []
         self.results: Recent[pb.CommandResult] = Recent()
         self.last_id = 0
-        self.resumed_at: tuple[int, float] | None = None
-        """The last frame id before a resume, and the clock then."""
+        self.resumed_at: tuple[range, float] | None = None
+        """The ids of the frames that were recent at a resume, and the clock then."""
         self._targets = targets
         self._source = source
         self._timeline = timeline
@@ -41,8 +41,9 @@ class Commands:
         self, command: pb.Command, next_frame_id: int, size: Size | None
     ) -> pb.CommandResult:
         """Answers a command. `size` is that of the last picture, if there has been one."""
-        if command.command_id in self.results:
-            return self.results[command.command_id]
+        cached = self.results.get(command.command_id)
+        if cached is not None and cached.target_id in ("", command.target_id):
+            return cached
         result = pb.CommandResult(command_id=command.command_id)
         try:
             check_name("the target id", command.target_id)
@@ -163,9 +164,8 @@ class Commands:
     def _lost_to_resume(self, frame_id: int) -> bool:
         if self.resumed_at is None:
             return False
-        last_frame_id, seconds = self.resumed_at
-        recent = self._timeline.now - seconds <= self._timeline.span_seconds
-        return recent and frame_id <= last_frame_id
+        frame_ids, seconds = self.resumed_at
+        return frame_id in frame_ids and self._timeline.now - seconds <= self._timeline.span_seconds
 
     def _add_late(self, waiting: Waiting, moments: list[Moment]) -> bool:
         """Starts a target on an earlier frame and tracks it to the present, if pixels remain."""

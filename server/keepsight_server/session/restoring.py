@@ -39,7 +39,8 @@ def restore(
         if session.options.codec == pb.CODEC_IMAGES:  # video starts again from a keyframe
             session.next_frame_id = answered + 1
     if session.last_frame_id is not None:
-        session.commands.resumed_at = session.last_frame_id, session.timeline.now
+        oldest = min((moment.frame_id for moment in session.timeline.moments), default=0)
+        session.commands.resumed_at = range(oldest, session.last_frame_id + 1), session.timeline.now
     return resume
 
 

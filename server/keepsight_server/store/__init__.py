@@ -27,9 +27,10 @@ def open_store(settings: Settings) -> Store:
     url = settings.store.get_secret_value()
     scheme, _, rest = url.partition("://")
     if scheme == "sqlite" and rest.startswith("/") and rest.strip("/"):
-        # sqlite:///a/b and sqlite:////a/b both mean /a/b; sqlite:///./b is relative.
-        path = rest[1:] if rest.startswith(("//", "/./", "/../", "/~", "/:memory:")) else rest
-        return SqliteStore(Path(path).expanduser())
+        path = Path(rest[1:]).expanduser()
+        if not (path.is_absolute() or path.parent.is_dir()):
+            raise StoreError(f"there is no folder ./{path.parent}; for /{path}, write four slashes")
+        return SqliteStore(path)
     if scheme in ("redis", "rediss"):
         from .redis import RedisStore  # slow to import, and most servers never need it
 
