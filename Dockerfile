@@ -16,7 +16,7 @@ ENV PATH=/opt/keepsight/bin:$PATH \
     NUMBA_CACHE_DIR=/var/cache/keepsight \
     KEEPSIGHT_LISTEN=0.0.0.0:50051 \
     KEEPSIGHT_METRICS_LISTEN=0.0.0.0:9464 \
-    KEEPSIGHT_STORE=sqlite:///var/lib/keepsight/sessions.db \
+    KEEPSIGHT_STORE=sqlite:////var/lib/keepsight/sessions.db \
     KEEPSIGHT_LOG_FORMAT=json
 RUN with-portable-kernels python -c 'from keepsight_trackers import warm_up; warm_up()'
 EXPOSE 50051 9464
