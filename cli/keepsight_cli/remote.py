@@ -45,7 +45,6 @@ def connect(arguments: argparse.Namespace, tracking: bool = False) -> Iterator[C
             client = _remote_client(arguments)
         else:
             from keepsight_server.embedded import embedded_server
-
             from keepsight_trackers import DEFAULT_TRACKER
 
             tracker = (arguments.tracker or DEFAULT_TRACKER) if tracking else None

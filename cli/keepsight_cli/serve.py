@@ -2,11 +2,11 @@
 
 import argparse
 
-from keepsight_server.errors import StartupError
-from keepsight_server.settings import Settings
 from pydantic import ValidationError
 
 from keepsight_cli.errors import CommandError
+from keepsight_server.errors import StartupError
+from keepsight_server.settings import Settings
 
 # Anyone on the machine can read a process's arguments.
 _ENVIRONMENT_ONLY = {"tokens"}

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 import yaml
-from keepsight_server.settings import Settings
 
+from keepsight_server.settings import Settings
 from tests.support.programs import require_program
 
 ROOT = Path(__file__).parents[2]
