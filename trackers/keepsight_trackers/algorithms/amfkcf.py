@@ -42,7 +42,7 @@ class AmfkcfParameters(Parameters):
     colour_weight: float = parameter(
         0.5, 0.0, 1.0, "Colour's share of the response. More suits targets that change shape."
     )
-    learning_rate: float = parameter(0.015, 0.0, 1.0, "Higher adapts sooner, and drifts sooner.")
+    learning_rate: float = parameter(0.025, 0.0, 1.0, "Higher adapts sooner, and drifts sooner.")
     scale_rate: float = parameter(
         0.025, 0.0, 1.0, "Higher adapts the scale filter sooner, and lets the size drift."
     )

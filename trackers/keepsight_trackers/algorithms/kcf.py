@@ -18,7 +18,7 @@ from keepsight_trackers.result import State
 _CELL = 4
 _LABEL_SPREAD = 0.1
 _REGULARISATION = 1e-4
-_CALIBRATION = Calibration(1.0, 0.0, 2.0, 0.0)
+_CALIBRATION = Calibration(-1.85, 0.85, 0.0, -2.05)
 
 
 @dataclass(frozen=True)

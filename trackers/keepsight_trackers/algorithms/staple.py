@@ -10,7 +10,7 @@ from keepsight_trackers.parts.complementary import ComplementaryLearners, Learne
 from keepsight_trackers.parts.history import Calibration, ResponseHistory
 from keepsight_trackers.result import State
 
-_CALIBRATION = Calibration(1.0, 0.0, 2.0, 0.0)
+_CALIBRATION = Calibration(3.0, 0.1, 0.0, -5.8)
 
 
 @dataclass(frozen=True)

@@ -19,7 +19,13 @@ _FRAMES_PER_VIEW = 10
 _SECONDS_BEFORE_SWEEP = 0.5
 # How much a hidden target's size may change: at once, and with each second.
 _SIZE_SLACK, _SIZE_RATE = 0.03, 0.4
-_CALIBRATION = Calibration(1.0, 0.0, 2.0, 0.0)
+# In sides of the box, and one more each second: farther relocations need twice the matches.
+_NEAR = 0.7
+# With this many times the matches needed, a relocation stands even if the response is weak.
+_DECISIVE, _DECISIVE_AT_ONSET = 3, 5
+_ONSET_SECONDS = 0.1
+_NEARLY = 0.9
+_CALIBRATION = Calibration(-1.6, 1.2, 0.5, -2.1)
 
 
 @dataclass(frozen=True)
@@ -27,11 +33,11 @@ class StapleOrbParameters(LearnerParameters):
     gamma_weighs_colour: bool = switch(
         True, "Whether the adaptive weight is colour's; if false it is the template's."
     )
-    learn_peak_share: float = parameter(
-        0.8, 0.0, 1.0, "Learns only above this share of the mean peak. Higher learns less often."
+    clear_peak_share: float = parameter(
+        0.8, 0.0, 1.0, "Learns, or ends an occlusion, only above this share of the mean peak."
     )
-    learn_apce_share: float = parameter(
-        0.5, 0.0, 1.0, "Learns only above this share of the mean APCE. Higher learns less often."
+    clear_apce_share: float = parameter(
+        0.5, 0.0, 1.0, "Learns, or ends an occlusion, only above this share of the mean APCE."
     )
     occlusion_peak_share: float = parameter(
         0.72, 0.0, 1.0, "Hidden only under this share of the mean peak. Higher flags more."
@@ -71,7 +77,7 @@ class StapleOrb(Algorithm[StapleOrbParameters]):
 
     def update(self, frame: Frame, context: Context) -> Sighting:
         best = self._follow(frame, context)
-        hidden = not self._is_back(best) if context.unseen else self._is_occluded(best)
+        hidden = not self._is_clear(best) if context.unseen else self._is_occluded(best)
         relocated = self._relocate(frame, context, best) if hidden else None
         quality, box = best = relocated or best
         confidence = self._history.confidence(quality, _CALIBRATION)
@@ -107,10 +113,13 @@ class StapleOrb(Algorithm[StapleOrbParameters]):
         colour_weight = gamma if self.parameters.gamma_weighs_colour else 1 - gamma
         return Candidate(quality, self._learners.locate(responses, colour_weight))
 
+    def _is_clear(self, candidate: Candidate) -> bool:
+        shares = self.parameters.clear_peak_share, self.parameters.clear_apce_share
+        return self._history.relative(candidate.quality).exceeds(*shares)
+
     def _is_reliable(self, candidate: Candidate) -> bool:
-        shares = self.parameters.learn_peak_share, self.parameters.learn_apce_share
         steady = self._history.fall(candidate.quality).apce < self.parameters.jump
-        return steady and self._history.relative(candidate.quality).exceeds(*shares)
+        return steady and self._is_clear(candidate)
 
     def _is_occluded(self, candidate: Candidate) -> bool:
         parameters, quality = self.parameters, candidate.quality
@@ -118,29 +127,22 @@ class StapleOrb(Algorithm[StapleOrbParameters]):
         fall = self._history.fall(quality, _OCCLUSION_FRAMES)
         return min(fall) > parameters.jump and shares.exceeds(*self._history.relative(quality))
 
-    def _is_back(self, candidate: Candidate) -> bool:
-        shares = self.parameters.occlusion_peak_share, self.parameters.occlusion_apce_share
-        return self._history.relative(candidate.quality).exceeds(*shares)
-
     def _relocate(self, frame: Frame, context: Context, best: Candidate) -> Candidate | None:
         expected, unseen = context.predicted, context.unseen
         found = self._relocator.search(frame, expected, anywhere=unseen > _SECONDS_BEFORE_SWEEP)
         if found is None:
             return None
-        # Few points will do if they are near, the learners agree, and the target has been away.
-        far = found.box.distance(expected) > (0.7 + unseen) * expected.side
-        needed = self.parameters.least_matches * (2 if far else 1)
-        if found.support < needed:
+        far = found.box.distance(expected) > (_NEAR + unseen) * expected.side
+        strength = found.support / (self.parameters.least_matches * (2 if far else 1))
+        if strength < 1:
             return None
         limit = 1 + _SIZE_SLACK + _SIZE_RATE * unseen
         growth = min(max(found.box.side / expected.side, 1 / limit), limit)
         candidate = self._look(frame, expected.grown(growth).centred_on(found.box.centre))
-        convincing = found.support > needed * (2 if unseen > 0.1 else 5)
-        if self._is_back(candidate) or (
-            convincing and candidate.quality.peak > 0.9 * best.quality.peak
-        ):
-            return candidate
-        return None
+        # As an obstacle moves in, the part that still shows matches well: more is asked then.
+        decisive = strength > (_DECISIVE if unseen > _ONSET_SECONDS else _DECISIVE_AT_ONSET)
+        no_worse = candidate.quality.peak > _NEARLY * best.quality.peak
+        return candidate if self._is_clear(candidate) or (decisive and no_worse) else None
 
     def _resize_and_learn(self, frame: Frame, box: Box) -> Box:
         box = self._learners.resize_and_learn(frame, box)
