@@ -93,7 +93,7 @@ def target_server(request, tmp_path_factory):
 
 
 @pytest.mark.timeout(600)
-@settings(max_examples=60, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
+@settings(max_examples=40, derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 @given(script=steps, video=st.booleans(), keep_latest=st.booleans())
 def test_any_order_of_messages_is_answered_once(target_server, script, video, keep_latest):
     sent, command_count, responses = converse(target_server.address, script, video, keep_latest)

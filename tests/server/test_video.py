@@ -1,9 +1,11 @@
 """Sessions that carry H.264 and H.265."""
 
+import av
 import pytest
 
 from keepsight.v1 import tracking_pb2 as pb
 from tests.support.stubs import (
+    INTERVAL_US,
     START,
     WALK,
     boxes,
@@ -37,6 +39,23 @@ def changed(frame, **fields):
 
 def id_of(packets, index):
     return sorted(packets, key=lambda each: each.packet.presentation_time_us)[index].frame_id
+
+
+def open_gop_packets(codec):
+    """WALK with a keyframe every 18 pictures, which falls within a run of three B-frames."""
+    library = codec.replace("h", "x")
+    encoder = av.CodecContext.create(f"lib{library}", "w")
+    (encoder.width, encoder.height), encoder.pix_fmt, encoder.framerate = WALK.size, "yuv420p", 25
+    settings = "bframes=3:b-adapt=0:keyint=18:scenecut=0:open-gop=1:qp=14"
+    encoder.options = {"preset": "ultrafast", f"{library}-params": settings}
+    pictures = [av.VideoFrame.from_ndarray(each, format="bgr24") for each in WALK.frames()]
+    packets = [packet for picture in [*pictures, None] for packet in encoder.encode(picture)]
+    return [
+        pb.Frame(
+            frame_id=number, packet={"data": bytes(p), "presentation_time_us": p.pts * INTERVAL_US}
+        )
+        for number, p in enumerate(packets)
+    ]
 
 
 def comparable(results):
@@ -88,6 +107,15 @@ def test_a_second_target_can_be_added_late_while_the_first_is_tracked(video):
         (i, TRACKED) for i in range(60)
     ]
     assert overlap(results[-1], WALK.boxes[-1]) > 0.6
+
+
+@pytest.mark.parametrize("codec", ["h264", "h265"])
+def test_a_late_add_reaches_a_picture_that_leads_an_open_gop(video, codec):
+    stream, packets = video(codec), open_gop_packets(codec)
+    assert id_of(packets, 17) > id_of(packets, 18)  # the keyframe, which is shown later
+    stream.play(packets[:28], flush=False)
+    assert not stream.add("a", WALK.boxes[17], at=id_of(packets, 17)).HasField("error")
+    assert overlap(stream.play(packets[28:])[-1], WALK.boxes[-1]) > 0.6
 
 
 def test_held_results_are_announced_and_closing_flushes_them(video):

@@ -854,7 +854,8 @@ global___RawImage = RawImage
 @typing.final
 class VideoPacket(google.protobuf.message.Message):
     """One picture's worth of H.264 or H.265. Send packets in decoding order; results come in display
-    order, so with B-frames a result waits for later packets (see Held).
+    order, so with B-frames a result waits for later packets (see Held). Only a packet that cannot
+    be decoded may be answered out of its turn.
     """
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor

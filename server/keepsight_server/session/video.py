@@ -75,7 +75,7 @@ class Video(Source):
         self, moments: Sequence[Moment], reduction: Callable[[], int]
     ) -> Iterator[tuple[Moment, Frame]]:
         wanted = {moment.frame_id: moment for moment in moments}
-        packets = self.history.leading_to(min(wanted))
+        packets = self._lead_in(min(wanted))
         if not packets:
             return
         self._stop_decoding()
@@ -122,11 +122,20 @@ class Video(Source):
         """Starts the decoder afresh, and returns the packets that bring it to the present."""
         self._stop_decoding()
         oldest = min(self.held, default=newest.frame_id if newest else 0)
-        packets = self.history.leading_to(oldest)
-        if packets and self._depth and packets[0].frame_id == oldest and not packets[0].gap:
-            # Pictures shown before a keyframe can follow it and refer to the run before.
-            packets = self.history.leading_to(oldest - 1) or packets
-        return packets or ([newest] if newest and newest.keyframe else [])
+        return self._lead_in(oldest) or ([newest] if newest and newest.keyframe else [])
+
+    def _lead_in(self, frame_id: int) -> list[Incoming]:
+        """The packets needed to decode that frame and all that came after it."""
+        packets = self.history.leading_to(frame_id)
+        if packets and self._depth and not packets[0].gap:
+            keyframe, *rest = packets
+            # In an open GOP, pictures shown before a keyframe follow it and need the run before.
+            if keyframe.frame_id in self.held or any(
+                each.frame_id >= frame_id and each.presentation_us < keyframe.presentation_us
+                for each in rest
+            ):
+                return self.history.leading_to(keyframe.frame_id - 1) or packets
+        return packets
 
     def _decode(self, packets: list[Incoming]) -> list[Incoming]:
         started = perf_counter()
