@@ -6,13 +6,14 @@ from contextlib import closing
 from pathlib import Path
 
 import grpc
+import numpy as np
 import pytest
 
 from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_server.session import saving
 from tests.support.servers import ServerProcess, wait_until
-from tests.support.stubs import START, WALK, boxes, call, overlap, without_timing
+from tests.support.stubs import START, WALK, boxes, call, jpeg, overlap, without_timing
 
 SCENERY = (200, 10, 50, 50)
 FIRST_RELEASE = Path(__file__).parent / "data" / "sessions-v1.db"
@@ -132,6 +133,29 @@ def test_an_unreadable_snapshot_costs_only_the_learned_appearance(folder, surviv
     resumed = reconnect(dial(survivor), stream.opened.session_id)
     assert resumed.opened.resume == pb.RESUME_FROM_BOXES
     assert overlap(resumed.walk(range(20, 35))[-1], WALK.boxes[34]) > 0.6
+
+
+def test_a_hidden_target_without_a_snapshot_is_not_started_on_what_hides_it(folder, survivor, dial):
+    stream = dial(survivor).open("hidden", settings={"lost_timeout_seconds": 0.5}, holder_id="me")
+    stream.add("a", START)
+    stream.add("forgotten", SCENERY)
+    stream.walk(range(5))
+    stream.track(5, jpeg(np.zeros((240, 320, 3), np.uint8)))
+    stream.finish()
+    change_snapshot(folder, "hidden", lambda data: b"")
+    for index, how in [(6, pb.RESUME_FROM_BOXES), (7, pb.RESUME_EXACT)]:
+        resumed = reconnect(dial(survivor), "hidden")
+        assert resumed.opened.resume == how
+        facts = [(t.state, t.last_seen_frame_id) for t in resumed.walk([index])[0].targets]
+        assert facts == [(pb.TARGET_STATE_LOST, 4)] * 2
+        resumed.finish()
+    resumed = reconnect(dial(survivor), "hidden")
+    resumed.correct("a", WALK.boxes[8])
+    results = resumed.walk(range(8, 30))
+    states = [t.state for result in results for t in result.targets if t.target_id == "forgotten"]
+    assert states[-2:] == [pb.TARGET_STATE_LOST, pb.TARGET_STATE_ENDED]
+    assert list(boxes(results[-1])) == ["a"]
+    assert overlap(results[-1], WALK.boxes[29]) > 0.6
 
 
 def test_a_store_of_the_first_release_still_opens(survivor, dial):

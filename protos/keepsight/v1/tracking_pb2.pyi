@@ -128,7 +128,9 @@ class _ResumeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     RESUME_FROM_SNAPSHOT: _Resume.ValueType  # 3
     """Every target and acknowledged command, with appearance from a snapshot some seconds old."""
     RESUME_FROM_BOXES: _Resume.ValueType  # 4
-    """Every target and acknowledged command. Appearance is learned anew from the last boxes."""
+    """Every target and acknowledged command. Appearance is learned anew from the last boxes; a target
+    that is hidden just then stays lost until it is corrected or times out.
+    """
 
 class Resume(_Resume, metaclass=_ResumeEnumTypeWrapper):
     """How much of a session a resume brought back."""
@@ -142,7 +144,9 @@ RESUME_EXACT: Resume.ValueType  # 2
 RESUME_FROM_SNAPSHOT: Resume.ValueType  # 3
 """Every target and acknowledged command, with appearance from a snapshot some seconds old."""
 RESUME_FROM_BOXES: Resume.ValueType  # 4
-"""Every target and acknowledged command. Appearance is learned anew from the last boxes."""
+"""Every target and acknowledged command. Appearance is learned anew from the last boxes; a target
+that is hidden just then stays lost until it is corrected or times out.
+"""
 global___Resume = Resume
 
 class _Discontinuity:

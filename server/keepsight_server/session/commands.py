@@ -95,7 +95,7 @@ class Commands:
         target_id, box = waiting.command.target_id, waiting.box_on(moment.size)
         if waiting.adds:
             return self._targets.add(target_id, picture, box, moment)
-        if target_id not in self._targets.group:
+        if target_id not in self._targets:
             raise _unknown_target(target_id)
         at = waiting.drawn_at.seconds if waiting.drawn_at else None
         forget = waiting.command.correct.forget_appearance

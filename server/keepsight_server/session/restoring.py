@@ -5,7 +5,7 @@ from time import perf_counter
 
 from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_trackers import InvalidBoxError, SnapshotError, TargetGroup
+from keepsight_trackers import InvalidBoxError, Result, SnapshotError, State, TargetGroup
 
 from .frames import Incoming, Size, size_message, size_of
 from .saving import read_snapshot, seconds_since
@@ -31,7 +31,7 @@ def restore(
         answered = session.last_frame_id
     else:
         _catch_up(session, saved, last_result)
-        kept = state and (session.targets.notes or not saved.session.targets)
+        kept = state and (session.targets.group or not saved.session.targets)
         resume = pb.RESUME_FROM_SNAPSHOT if kept else pb.RESUME_FROM_BOXES
         answered = last_result.frame_id if last_result else None
     if answered is not None:
@@ -71,13 +71,15 @@ def _restore_trackers(session: Session, snapshot: bytes) -> stored.Snapshot | No
         return None
     if state.record.HasField("size"):
         targets.size = size_of(state.record.size)
+    session.timeline.now, session.timeline.interval = state.seconds, state.interval_seconds
     results = targets.group.results
     for target in state.record.session.targets:
-        appearance = state.record.appearances[target.target_id]
-        note = Note(results[target.target_id].state, *_last_seen(target), appearance)
-        targets.enrol(target.target_id, note)
+        if result := results.get(target.target_id):
+            appearance = state.record.appearances[target.target_id]
+            targets.enrol(target.target_id, Note(result.state, *_last_seen(target), appearance))
+        else:
+            _keep_dormant(session, target, size_of(state.record.size))
     targets.learned = targets.new_appearance = False
-    session.timeline.now, session.timeline.interval = state.seconds, state.interval_seconds
     return state
 
 
@@ -100,6 +102,7 @@ def _catch_up(session: Session, saved: stored.Record, last_result: pb.FrameResul
         target_id
         for target_id, note in session.targets.notes.items()
         if saved.appearances.get(target_id) != note.appearance
+        or target_id in session.targets.dormant
     }
     waiting = session.commands.waiting
     if last_result and _is_newer(last_result, saved):
@@ -132,6 +135,9 @@ def _place(session: Session, target: pb.Target, size: Size) -> pb.Command | None
     """Moves a target to its last box. Returns the command needed if that takes a picture."""
     targets, target_id = session.targets, target.target_id
     note = targets.notes.get(target_id)
+    if note is None and target.occluded:
+        _keep_dormant(session, target, size)
+        return None
     if note is None or targets.size is None:
         add = pb.Add(box=target.box, drawn_on=size_message(size))
         return pb.Command(target_id=target_id, add=add)
@@ -142,6 +148,16 @@ def _place(session: Session, target: pb.Target, size: Size) -> pb.Command | None
         return None
     revive = pb.Correct(box=target.box, drawn_on=size_message(size))
     return pb.Command(target_id=target_id, correct=revive)
+
+
+def _keep_dormant(session: Session, target: pb.Target, size: Size) -> None:
+    """Starting a hidden target from its box would learn whatever hides it, and call that found."""
+    targets = session.targets
+    targets.size = targets.size or size
+    state = State.OUT_OF_VIEW if target.state == pb.TARGET_STATE_OUT_OF_VIEW else State.LOST
+    box = rescaled(box_of(target.box), size, targets.size)
+    targets.dormant[target.target_id] = Result(box, 0.0, state, session.timeline.now)
+    targets.enrol(target.target_id, Note(state, *_last_seen(target)))
 
 
 def _last_seen(target: pb.Target) -> tuple[int, int | None]:

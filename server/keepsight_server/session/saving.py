@@ -39,7 +39,7 @@ def record(session: Session, worker: str) -> stored.Record:
         command_results=commands.results.values(),
         appearances={target_id: note.appearance for target_id, note in targets.notes.items()},
     )
-    targets.report(targets.group.results, saved.session.targets)
+    targets.report(targets.group.results | targets.dormant, saved.session.targets)
     return saved
 
 

@@ -43,7 +43,7 @@ class Session:
         self.keeps_latest = options.overload_policy == pb.OVERLOAD_POLICY_KEEP_LATEST
         self.source = _source(options, History(settings.history_megabytes << 20))
         self.timeline = Timeline(settings.history_seconds)
-        self.targets = Targets(new_group(options), meter)
+        self.targets = Targets(new_group(options), options.lost_timeout_seconds, meter)
         self.commands = Commands(
             self.targets, self.source, self.timeline, settings.max_targets, meter
         )
@@ -174,8 +174,9 @@ class Session:
 
     def _reduction(self) -> int:
         """A new appearance is learned at full size."""
-        if any(each.due and each.learns for each in self.commands.waiting):
-            return 1
+        for each in self.commands.waiting:
+            if each.due and (each.learns or each.command.target_id in self.targets.dormant):
+                return 1
         return self.targets.group.allowed_reduction()
 
     def _track(self, frame: Incoming, picture: Frame, result: pb.FrameResult) -> None:

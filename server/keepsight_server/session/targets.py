@@ -1,7 +1,7 @@
 """A session's targets as clients and metrics see them."""
 
 import secrets
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
 
@@ -11,6 +11,7 @@ from keepsight_trackers import Box, Frame, Result, State, TargetGroup
 from .. import metrics
 from .frames import Size
 from .timeline import Moment
+from .waiting import rescaled
 
 _STATES = {state: pb.TargetState.Value(f"TARGET_STATE_{state.name}") for state in State}
 
@@ -26,8 +27,10 @@ class Note:
 
 
 class Targets:
-    def __init__(self, group: TargetGroup, meter: metrics.Meter) -> None:
+    def __init__(self, group: TargetGroup, lost_timeout: float, meter: metrics.Meter) -> None:
         self.group = group
+        self.dormant: dict[str, Result] = {}
+        """Targets that were hidden when their appearance was lost. Only a correction finds them."""
         self.notes: dict[str, Note] = {}
         self.size: Size | None = None
         """The size of the picture that the boxes lie on."""
@@ -37,10 +40,16 @@ class Targets:
         """Something has changed since the last snapshot."""
         self.new_appearance = False
         """The last snapshot would be of no use to some target."""
+        self._lost_timeout = lost_timeout
         self._meter = meter
+
+    def __contains__(self, target_id: str) -> bool:
+        return target_id in self.group or target_id in self.dormant
 
     def update(self, picture: Frame, moment: Moment) -> dict[str, Result]:
         results = self.group.update(picture, moment.seconds)
+        if self.dormant:
+            results |= self._age_dormant(moment)
         self.size, self.frame_id, self.learned = moment.size, moment.frame_id, True
         for target_id, result in results.items():
             note = self.notes[target_id]
@@ -63,6 +72,9 @@ class Targets:
         at: float | None,
         forget: bool,
     ) -> Result:
+        if target_id in self.dormant:
+            self.remove(target_id)
+            return self.add(target_id, picture, box, moment)
         result = self.group.correct(target_id, picture, box, at, forget)
         self._observe(self.notes[target_id], result, moment)
         if forget:
@@ -71,7 +83,7 @@ class Targets:
         return result
 
     def enrol(self, target_id: str, note: Note) -> None:
-        """Takes note of a target that the group now has."""
+        """Takes note of a target that is now in the group, or dormant."""
         self.notes[target_id] = note
         self._count(note.state, 1)
         self.learned = self.new_appearance = True
@@ -79,6 +91,7 @@ class Targets:
     def remove(self, target_id: str) -> None:
         if target_id in self.group:
             self.group.remove(target_id)
+        self.dormant.pop(target_id, None)
         self._count(self.notes.pop(target_id).state, -1)
         self.learned = True
 
@@ -103,6 +116,17 @@ class Targets:
             box.x, box.y, box.width, box.height = result.box
             if result.state is State.ENDED:
                 self.remove(target_id)
+
+    def _age_dormant(self, moment: Moment) -> dict[str, Result]:
+        results = {}
+        for target_id, result in self.dormant.items():
+            ended = moment.seconds - result.last_seen > self._lost_timeout
+            box = rescaled(result.box, self.size or moment.size, moment.size)
+            results[target_id] = replace(
+                result, box=box, state=State.ENDED if ended else result.state
+            )
+        self.dormant = {key: each for key, each in results.items() if each.state is not State.ENDED}
+        return results
 
     def _observe(self, note: Note, result: Result, moment: Moment) -> None:
         if result.state.seen:
