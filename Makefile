@@ -4,7 +4,7 @@ IS_RECENT = 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c $(IS_RECENT) 2>/dev/null && echo $$name && break; done)
 BIN = .venv/bin
-PIP_INSTALL = -m pip install --quiet --no-compile --disable-pip-version-check --constraint constraints.txt
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: help install demo kernels test lint stubs check-protos peers constraints clean

@@ -1,6 +1,7 @@
 """The same frames through the library, both clients and the command line."""
 
 import asyncio
+import os
 import resource
 import statistics
 import subprocess
@@ -37,7 +38,9 @@ def start_up(bench: Bench) -> None:
 
 def _timed(command: Sequence[str | Path]) -> float:
     began = time.perf_counter()
-    subprocess.run(command, check=True, capture_output=True)
+    # An installed package has its bytecode, so a checkout gets to keep its own.
+    environment = os.environ | {"PYTHONDONTWRITEBYTECODE": ""}
+    subprocess.run(command, check=True, capture_output=True, env=environment)
     return time.perf_counter() - began
 
 
