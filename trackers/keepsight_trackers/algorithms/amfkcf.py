@@ -30,7 +30,7 @@ _FILTER_WEIGHT_WHEN_OCCLUDED = 0.01
 _JITTER = 0.1
 _AGILITY = 0.5
 _LONGEST_STEP = 1.0
-_CALIBRATION = Calibration(1.0, 0.0, 2.0, 0.0)
+_CALIBRATION = Calibration(2.5, 0.0, 1.55, -1.55)
 
 
 @dataclass(frozen=True)
