@@ -9,7 +9,7 @@ from tests.support.servers import ServerProcess, wait_until
 from tests.support.stubs import Stream
 
 _WORKERS = 2
-_LASTING_SESSIONS = 4
+_LASTING_TRACKERS = ("sentry", "kcf", "kcf", "kcf")  # the quickest one keeps the run short
 _FRAMES_BEFORE_CANCEL = 3
 _STAGES = 10
 _WARM_UP_SHARE = 0.05
@@ -17,10 +17,12 @@ _WARM_UP_SHARE = 0.05
 
 def measure(folder: Path, frames: int, cancelled: int) -> list[dict[str, str]]:
     with (
-        ServerProcess(folder, workers=_WORKERS, session_ttl=5) as server,
+        ServerProcess(
+            folder, workers=_WORKERS, session_ttl=5, warm_trackers="sentry,kcf"
+        ) as server,
         Client(server.address) as client,
     ):
-        sessions = [client.session() for _ in range(_LASTING_SESSIONS)]
+        sessions = [client.session(tracker) for tracker in _LASTING_TRACKERS]
         for session in sessions:
             session.add("figure", true_box(0))
 

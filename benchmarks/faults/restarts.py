@@ -16,10 +16,10 @@ from keepsight_client import Client, Reply, Session
 from keepsight_trackers import Box
 from tests.support.servers import ProxyProcess, RedisProcess, ServerProcess, wait_until
 
-FPS = 8
+FPS = 5
 _PROXY_CHECK_SECONDS = 0.6
 _VISITOR_BOX = (260, 10, 40, 40)
-_VISIT_EVERY, _VISIT_FOR = 24, 6  # frames
+_VISIT_EVERY, _VISIT_FOR = 16, 3  # frames
 
 
 @dataclass
@@ -40,8 +40,6 @@ class _Camera:
         self.on_target = 0
         self._phase = phase
         self._stop = stop
-        # From which frame on the last acknowledged command must show, and what it did.
-        self._visitor = (0, False)
 
     def run(self) -> None:
         self.session.add("figure", true_box(0))
@@ -49,13 +47,6 @@ class _Camera:
             self.reply_times.append(time.monotonic())
             self.answered.append(reply.frame_id)
             self._check(reply)
-            visiting = (reply.frame_id + self._phase) % _VISIT_EVERY < _VISIT_FOR
-            if visiting != self._visitor[1]:
-                if visiting:
-                    self.session.add("visitor", _VISITOR_BOX)
-                else:
-                    self.session.remove("visitor")
-                self._visitor = self.session.next_frame_id, visiting
 
     def longest_pause(self, since: float) -> float:
         times = list(self.reply_times)
@@ -67,12 +58,20 @@ class _Camera:
     def _frames(self) -> Iterator[bytes]:
         began = time.monotonic() + self._phase % FPS / FPS**2
         while not self._stop.wait(began + self.sent / FPS - time.monotonic()):
+            visiting, before = self._visiting(self.sent), self._visiting(self.sent - 1)
+            if visiting and not before:
+                self.session.add("visitor", _VISITOR_BOX)
+            elif before and not visiting:
+                self.session.remove("visitor")
             self.sent += 1
             yield image(self.sent - 1)
 
+    def _visiting(self, frame_id: int) -> bool:
+        return frame_id >= 0 and (frame_id + self._phase) % _VISIT_EVERY < _VISIT_FOR
+
     def _check(self, reply: Reply) -> None:
-        figure, (since, visiting) = reply.targets.get("figure"), self._visitor
-        visitor_wrong = reply.frame_id >= since and ("visitor" in reply.targets) != visiting
+        figure = reply.targets.get("figure")
+        visitor_wrong = ("visitor" in reply.targets) != self._visiting(reply.frame_id)
         self.wrong_targets += figure is None or visitor_wrong
         self.on_target += (
             figure is not None and Box(*figure.box).iou(true_box(reply.frame_id)) > 0.5
