@@ -38,7 +38,7 @@ class Incoming:
     decode_only: bool = False
 
     # What the source finds out.
-    size: Size | None = None
+    size: Size = (0, 0)
     picture: Frame | None = None
     error: pb.Error | None = None
     awaits_keyframe: bool = False

@@ -154,16 +154,16 @@ class Session:
         commanded = bool(waiting) and self.commands.reach(frame.frame_id)
         if frame.error:
             return pb.FRAME_OUTCOME_FAILED
-        if frame.awaits_keyframe or frame.size is None:
+        if frame.awaits_keyframe:
             return pb.FRAME_OUTCOME_AWAITING_KEYFRAME
         needed = bool(self.targets.notes) or any(each.due for each in waiting)
-        if not needed or (overtaken and not commanded):
-            self.size = frame.size
-            self.timeline.advance(frame, frame.size, skipped=needed)
-            self.skipped_count += needed
-            return pb.FRAME_OUTCOME_SKIPPED if needed else pb.FRAME_OUTCOME_NO_TARGETS
         started = perf_counter()
         try:
+            if not needed or (overtaken and not commanded):
+                self.size = self.source.measure(frame)
+                self.timeline.advance(frame, self.size, skipped=needed)
+                self.skipped_count += needed
+                return pb.FRAME_OUTCOME_SKIPPED if needed else pb.FRAME_OUTCOME_NO_TARGETS
             picture = self.source.picture(frame, self._reduction())
         except DecodeError as error:
             frame.fail(error)

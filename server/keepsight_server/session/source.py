@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 
 from keepsight_trackers import Frame
 
-from .frames import Incoming
+from .frames import Incoming, Size
 from .history import History
 from .timeline import Moment
 
@@ -22,12 +22,16 @@ class Source(ABC):
     def push(self, frame: Incoming, wanted: bool) -> list[Incoming]:
         """Takes a frame and hands back those now ready for an answer, in display order.
 
-        Each has a size, an error or `awaits_keyframe`. Pictures are there only if `wanted`.
+        Some have an error or `awaits_keyframe`. The others have pictures only if `wanted`.
         """
 
     def flush(self, wanted: bool) -> list[Incoming]:
         """Hands back every held frame."""
         return []
+
+    @abstractmethod
+    def measure(self, frame: Incoming) -> Size:
+        """The size of a frame just handed back, without decoding it. Raises DecodeError."""
 
     @abstractmethod
     def picture(self, frame: Incoming, reduction: int) -> Frame:

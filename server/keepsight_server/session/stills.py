@@ -19,13 +19,18 @@ _images = ImageDecoder()
 
 class Stills(Source):
     def push(self, frame: Incoming, wanted: bool) -> list[Incoming]:
-        try:
-            frame.size = turned_size(_measure(frame), self._quarter_turns)
-        except DecodeError as error:
-            frame.fail(error)
+        if frame.payload == "packet":
+            problem = "video packets need a session opened with their codec"
+            frame.fail(DecodeError(DecodeReason.UNSUPPORTED, problem))
         else:
             self.history.append(frame)
         return [frame]
+
+    def measure(self, frame: Incoming) -> Size:
+        if frame.layout:
+            check_raw(frame.data, *_named(frame.layout))
+        size = frame.layout[1:] if frame.layout else _images.measure(frame.data)
+        return turned_size(size, self._quarter_turns)
 
     def picture(self, frame: Incoming, reduction: int) -> Frame:
         if frame.layout:
@@ -44,17 +49,6 @@ class Stills(Source):
 
     def is_quick(self, frame: Incoming) -> bool:
         return frame.layout is not None or len(frame.data) < _QUICK_BYTES
-
-
-def _measure(frame: Incoming) -> Size:
-    if frame.payload == "packet":
-        raise DecodeError(
-            DecodeReason.UNSUPPORTED, "video packets need a session opened with their codec"
-        )
-    if frame.layout is None:
-        return _images.measure(frame.data)
-    check_raw(frame.data, *_named(frame.layout))
-    return frame.layout[1:]
 
 
 def _named(layout: tuple[int, int, int]) -> tuple[str, int, int]:

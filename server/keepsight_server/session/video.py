@@ -66,6 +66,9 @@ class Video(Source):
         self._stop_decoding()
         return ready + self._give_up(list(self.held))
 
+    def measure(self, frame: Incoming) -> Size:
+        return frame.size
+
     def picture(self, frame: Incoming, reduction: int) -> Frame:
         picture, frame.picture = frame.picture, None
         assert picture is not None
