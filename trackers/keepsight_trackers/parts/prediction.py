@@ -1,0 +1,14 @@
+"""Where a tracker with a small search region should look."""
+
+import numpy as np
+
+from keepsight_trackers.algorithm import Context
+from keepsight_trackers.box import Box
+
+
+def cautious_prediction(context: Context) -> Box:
+    """Half the predicted step, which serves a target that goes on and one that bounces back."""
+    if context.unseen:
+        return context.predicted
+    halfway = np.add(context.previous.centre, context.predicted.centre) / 2
+    return context.predicted.centred_on(halfway)
