@@ -61,3 +61,6 @@ class Algorithm(Stateful, ABC, Generic[P]):
 
     def correct(self, frame: Frame, box: Box) -> None:
         """Hears that the target is at `box`, which the next `Context.previous` will be."""
+
+    def disown(self) -> None:
+        """Hears that the last sighting was of another target."""

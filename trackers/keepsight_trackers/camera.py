@@ -6,8 +6,10 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
+from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.scenery import Scenery
 from keepsight_trackers.snapshot import Stateful
 
 _GLANCE = (32, 24)
@@ -28,6 +30,7 @@ class Camera(Stateful):
         self._glance_checksum = 0
         self._close_looks: list[tuple[Box, int]] = []
         self._in_colour: bool | None = None
+        self._scenery = Scenery(frame) if watch_motion else None
         self._glance(frame)
 
     def observe(self, frame: Frame, elapsed: float, targets: Sequence[Box]) -> None:
@@ -37,13 +40,30 @@ class Camera(Stateful):
             self._check_frozen(frame, targets)
         else:
             self.frozen, self._close_looks = False, []
+        if self._scenery:
+            self._scenery.observe(frame, elapsed, targets)
+
+    def claim(self, box: Box) -> None:
+        """Hears from the caller that a target is in `box`, however long that has been unchanged."""
+        if self._scenery:
+            self._scenery.claim(box)
 
     def lose_track(self) -> None:
         """Hears that frames were missed, so the next one cannot be compared with the last."""
+        if self._scenery:
+            self._scenery.lose_track()
+
+    @property
+    def still(self) -> bool:
+        return self._scenery is not None and self._scenery.still
 
     def carry(self, box: Box) -> Box:
         """Where something at rest in `box` on the previous frame is now."""
-        return box
+        return self._scenery.carry(box) if self._scenery else box
+
+    def foreground(self, region: Box, size: tuple[int, int]) -> Pixels | None:
+        """How much each point stands out from the empty scene, if the camera is still."""
+        return self._scenery.foreground(region, size) if self._scenery else None
 
     def _check_frozen(self, frame: Frame, targets: Sequence[Box]) -> None:
         """Called when the glance has not changed; a closer look at each target settles it."""

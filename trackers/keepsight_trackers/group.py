@@ -112,6 +112,7 @@ class TargetGroup(Stateful):
             algorithm, self._parameters, view, self._held(first_box), self._now, self._lost_timeout
         )
         self._targets[target_id] = target
+        self._camera.claim(target.result.box)
         return self._shown(target.result)
 
     def correct(
@@ -134,6 +135,7 @@ class TargetGroup(Stateful):
         assert self._camera is not None
         view = self._view(picture, self._camera)
         target.correct(view, self._held(checked), self._now, at, forget)
+        self._camera.claim(target.result.box)
         return self._shown(target.result)
 
     def place(self, target_id: str, box: Iterable[SupportsFloat]) -> None:
@@ -166,8 +168,10 @@ class TargetGroup(Stateful):
             raise DuplicateTargetError(f"there is already a target {name!r:.80}")
         if not self._targets:
             vars(self).update(vars(other))
-        else:
+        elif self._camera is not None:
             self._targets.update(other._targets)
+            for target in other._targets.values():
+                self._camera.claim(target.result.box)
 
     def allowed_reduction(self) -> int:
         """By how much (1, 2, 4 or 8) the next frame may be shrunk at no cost to any target."""

@@ -22,6 +22,7 @@ PREDICTION_HORIZON = 3.0
 _SMALLEST_SIDE = 4.0
 _LEAST_INSIDE = 0.2
 _MERGED_IOU = 0.6
+_DISOWNED_CONFIDENCE = 0.1
 
 
 class Target(Stateful):
@@ -41,6 +42,7 @@ class Target(Stateful):
         self._given_at = time
         self._trajectory = Trajectory(box, time)
         self._unseen = 0.0
+        self._if_unseen = 0.0, time
         self._surprise = 0.0
 
     def update(
@@ -56,9 +58,7 @@ class Target(Stateful):
             )
             return
         # A blank picture may last for minutes, and says nothing of where the target went.
-        coasting = not camera.blank and (
-            self.result.state.seen or self.result.state is State.OCCLUDED
-        )
+        coasting = self._moving() and not camera.blank
         previous = self._trajectory.box
         predicted = self._confined(
             self._trajectory.predict(camera, elapsed if coasting else 0.0), frame
@@ -102,29 +102,38 @@ class Target(Stateful):
 
     def give_way(self) -> None:
         """Takes back this frame's sighting: it was of another target."""
-        self.result = replace(self.result, confidence=0.1, state=State.OCCLUDED)
+        self.algorithm.disown()
+        self._unseen, last_seen = self._if_unseen
+        state = self._unseen_state(inside=1.0)
+        self.result = Result(self.result.box, _DISOWNED_CONFIDENCE, state, last_seen)
 
     def _report(self, sighting: Sighting, frame: Frame, time: float, elapsed: float) -> None:
         box, state = sighting.box, sighting.state
         confidence = min(max(float(sighting.confidence), 0.0), 1.0)
         inside = box.shared_area(frame.bounds) / min(box.area, frame.bounds.area)
+        self._if_unseen = self._unseen + elapsed, self.result.last_seen
         if state.seen and inside >= _LEAST_INSIDE:
             self._unseen = 0.0
             self._trajectory.measure(box, confidence, time)
             self.result = Result(box, confidence, state, time)
             return
         self._unseen += elapsed
-        if self._unseen > self._lost_timeout:
-            state = State.ENDED
-        elif inside < 0.5:
-            state = State.OUT_OF_VIEW
-        else:
-            state = State.LOST if self._unseen > PREDICTION_HORIZON else State.OCCLUDED
         self._trajectory.assume(box, time)
-        still_unknown = state is not State.OCCLUDED and self.result.state is not State.OCCLUDED
-        if still_unknown and self.result.occluded:
+        state = self._unseen_state(inside)
+        if state is not State.OCCLUDED and not self._moving():
             box = self.result.box
         self.result = Result(box, min(confidence, 0.5), state, self.result.last_seen)
+
+    def _unseen_state(self, inside: float) -> State:
+        if self._unseen > self._lost_timeout:
+            return State.ENDED
+        if inside < 0.5:
+            return State.OUT_OF_VIEW
+        return State.LOST if self._unseen > PREDICTION_HORIZON else State.OCCLUDED
+
+    def _moving(self) -> bool:
+        """Whether the box still moves; in the other states it stays where it was last known."""
+        return self.result.state.seen or self.result.state is State.OCCLUDED
 
     def _relearn(self, frame: Frame, box: Box) -> None:
         self.algorithm = type(self.algorithm)(self.algorithm.parameters, frame, box)

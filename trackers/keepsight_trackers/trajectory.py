@@ -11,7 +11,8 @@ _REMEMBERED_FRAMES = 256
 _LONGEST_STEP = 1.0
 # In sides of the box: the noise of a measured centre, and of the velocity over a second.
 _JITTER = 0.08
-_AGILITY = 0.5
+_AGILITY = 0.7
+_AGILITY_FIXED_CAMERA = 0.25
 
 
 class Trajectory(Stateful):
@@ -28,7 +29,8 @@ class Trajectory(Stateful):
         carried = camera.carry(self.box)
         (x, y), (old_x, old_y) = carried.centre, self.box.centre
         self._motion.shift(x - old_x, y - old_y)
-        self._motion.predict(elapsed, _AGILITY * self.box.side)
+        agility = _AGILITY_FIXED_CAMERA if camera.still else _AGILITY
+        self._motion.predict(elapsed, agility * self.box.side)
         vx, vy = self._motion.velocity
         return carried.shifted(vx * elapsed, vy * elapsed)
 

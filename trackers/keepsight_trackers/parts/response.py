@@ -24,8 +24,8 @@ def find_peak(response: Floats) -> Peak:
         row, column = rows // 2, columns // 2  # A flat map must not drag the box to a corner.
     left, right = response.item(row, column - 1), response.item(row, (column + 1) % columns)
     above, below = response.item(row - 1, column), response.item((row + 1) % rows, column)
-    dx = column - columns // 2 + _vertex(left, height, right)
-    return Peak(dx, row - rows // 2 + _vertex(above, height, below), height)
+    dx = column - columns // 2 + vertex(left, height, right)
+    return Peak(dx, row - rows // 2 + vertex(above, height, below), height)
 
 
 def apce(response: Floats) -> float:
@@ -39,7 +39,7 @@ def logistic(evidence: float) -> float:
     return 0.5 + 0.5 * math.tanh(evidence / 2)
 
 
-def _vertex(before: float, top: float, after: float) -> float:
+def vertex(before: float, top: float, after: float) -> float:
     """The offset of the top of the parabola through three equally spaced values."""
     curvature = 2 * top - before - after
     return (after - before) / (2 * curvature) if curvature > 1e-12 else 0.0

@@ -1,0 +1,5 @@
+"""The default tracker."""
+
+from keepsight_trackers.algorithms.sentry.tracker import Sentry
+
+ALGORITHM = Sentry

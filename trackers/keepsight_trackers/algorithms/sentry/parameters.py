@@ -1,0 +1,24 @@
+"""What users may set."""
+
+from dataclasses import dataclass
+
+from keepsight_trackers.parameters import Parameters, parameter, switch
+
+
+@dataclass(frozen=True)
+class SentryParameters(Parameters):
+    adaptation: float = parameter(
+        1.0, 0.1, 4.0, "Scales all learning. Higher follows a changing look, and drifts sooner."
+    )
+    colour_weight: float = parameter(
+        0.45, 0.0, 1.0, "Higher holds targets that deform, and slips onto ones of the same colour."
+    )
+    flag_below: float = parameter(
+        0.3, 0.0, 0.5, "The confidence under which a target is reported as occluded."
+    )
+    caution: float = parameter(
+        0.0, -3.0, 5.0, "Higher asks for a closer likeness before a lost target counts as found."
+    )
+    search: bool = switch(True, "Looks farther afield when in doubt. Off, only around the box.")
+    foreground: bool = switch(True, "With a fixed camera, prefers what differs from the scenery.")
+    resize: bool = switch(True, "Follows the target's size. Off, the box keeps its first size.")
