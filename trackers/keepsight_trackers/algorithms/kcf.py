@@ -26,7 +26,7 @@ class KcfParameters(Parameters):
     window: float = parameter(
         2.5, 1.5, 4.0, "The search window in box sizes. Larger follows faster motion, less exactly."
     )
-    cells: int = parameter(30, 16, 48, "The side of the feature grid. More is finer and slower.")
+    cells: int = parameter(24, 16, 48, "The side of the feature grid. More is finer and slower.")
     kernel_sigma: float = parameter(0.5, 0.1, 2.0, "The kernel's width. Wider is nearer to linear.")
     learning_rate: float = parameter(0.02, 0.0, 1.0, "Higher adapts sooner, and drifts sooner.")
     occlusion_share: float = parameter(
