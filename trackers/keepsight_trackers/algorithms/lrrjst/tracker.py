@@ -87,7 +87,7 @@ class Lrrjst(Algorithm[LrrjstParameters]):
         relative = match / self._usual_match
         # A box that has drifted still matches what was learned since, but not the first template.
         first_match = float(np.vdot(self._weighted(templates.positives[:, 0]), seen.patches))
-        confidence = logistic(6 * first_match - share - 1)
+        confidence = logistic(20 * first_match - 0.7 * share - 6)
         most_occluded, least_match = _STILL_HIDDEN if context.unseen else _HIDDEN
         if share > most_occluded and relative < least_match:
             return Sighting(context.predicted, confidence, State.OCCLUDED)
