@@ -9,10 +9,12 @@ import numpy as np
 from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.kernel import kernel
 from keepsight_trackers.scenery import Scenery
 from keepsight_trackers.snapshot import Stateful
 
-_GLANCE = (32, 24)
+_GLANCE = (16, 12)
+_CLOSE_LOOK = (32, 32)
 _BLANK_RANGE = 12
 _GREY_CHROMA = 1.0
 _COLOUR_CHROMA = 4.0
@@ -78,12 +80,12 @@ class Camera(Stateful):
     def _glance(self, frame: Frame) -> None:
         glance = frame.patch(frame.bounds, _GLANCE)
         self._glance_checksum = zlib.crc32(glance.data)
+        spread, chroma = _spread_and_chroma(glance)
         # A glance can miss a small target on a plain ground, so a blank one is checked in full.
-        self.blank = _is_flat(glance[..., 1]) and all(map(_is_flat, frame.planes))
+        self.blank = spread <= _BLANK_RANGE and all(map(_is_flat, frame.planes))
         self.switched_colour = False
         if self.blank:
             return
-        chroma = sum(cv2.mean(cv2.absdiff(glance, glance[..., [1, 2, 0]]))) / 3
         if not _GREY_CHROMA < chroma < _COLOUR_CHROMA:
             in_colour = chroma >= _COLOUR_CHROMA
             self.switched_colour = self._in_colour == (not in_colour)
@@ -91,8 +93,24 @@ class Camera(Stateful):
 
 
 def _checksum(frame: Frame, region: Box) -> int:
-    return zlib.crc32(frame.patch(region, _GLANCE, grey=True).data)
+    return zlib.crc32(frame.patch(region, _CLOSE_LOOK, grey=True).data)
 
 
-def _is_flat(plane: np.ndarray) -> bool:
-    return all(int(c.max()) - int(c.min()) <= _BLANK_RANGE for c in cv2.split(plane))
+def _is_flat(plane: Pixels) -> bool:
+    return all(np.ptp(channel) <= _BLANK_RANGE for channel in cv2.split(plane))
+
+
+@kernel("Tuple((i8, f8))(u1[:,:,::1])")
+def _spread_and_chroma(bgr: Pixels) -> tuple[int, float]:
+    """The range of the green channel, and the mean difference between channels."""
+    least, most, chroma = np.int64(255), np.int64(0), np.int64(0)
+    for y in range(bgr.shape[0]):
+        for x in range(bgr.shape[1]):
+            blue, green, red = (
+                np.int64(bgr[y, x, 0]),
+                np.int64(bgr[y, x, 1]),
+                np.int64(bgr[y, x, 2]),
+            )
+            least, most = min(least, green), max(most, green)
+            chroma += max(blue, green, red) - min(blue, green, red)
+    return int(most - least), float(2 * chroma / bgr.size)

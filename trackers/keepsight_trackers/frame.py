@@ -122,14 +122,15 @@ class Frame:
 
     def _to_plane(self, plane: Pixels, to_frame: Sequence[float]) -> Doubles:
         a, b, c, d, e, f = to_frame
-        stored = _TO_STORED[self.orientation]
-        rows = []
-        for (p, q, r), extent in ((stored[:3], plane.shape[1]), (stored[3:], plane.shape[0])):
-            p, q = p * extent / self.width, q * extent / self.height
-            dx, dy = p * a + q * d, p * b + q * e
-            # OpenCV counts from pixel centres, and boxes from pixel corners.
-            rows.append((dx, dy, p * c + q * f + r * extent + (dx + dy - 1) / 2))
-        return np.array(rows)
+        p, q, r, s, t, u = _TO_STORED[self.orientation]
+        rows, columns = plane.shape[:2]
+        p, q = p * columns / self.width, q * columns / self.height
+        s, t = s * rows / self.width, t * rows / self.height
+        xx, xy, yx, yy = p * a + q * d, p * b + q * e, s * a + t * d, s * b + t * e
+        # OpenCV counts from pixel centres, and boxes from pixel corners.
+        x = p * c + q * f + r * columns + (xx + xy - 1) / 2
+        y = s * c + t * f + u * rows + (yx + yy - 1) / 2
+        return np.array(((xx, xy, x), (yx, yy, y)))
 
 
 def as_frame(picture: Frame | Pixels) -> Frame:

@@ -13,7 +13,7 @@ from keepsight_trackers.parts.background import Background
 from keepsight_trackers.parts.egomotion import AT_REST, estimate_motion, is_same_view
 from keepsight_trackers.snapshot import Stateful
 
-_SMALL_AREA = 6000
+_SMALL_AREA = 5000
 _TREMBLE = 1.0
 _REFERENCE_AGE = 2.0
 _SETTLING_TIME = 0.3

@@ -66,14 +66,16 @@ def _mix(first: Floats, a: float, second: Floats, b: float, third: Floats, c: fl
 
 def train(
     weights: Spectrum, sample: Spectrum, label: Spectrum, support: Shape, inertia: float
-) -> None:
-    """Two ADMM steps, in place; `inertia` weighs the old filter against the new sample."""
+) -> Floats:
+    """Two ADMM steps, in place; higher `inertia` changes the filter less. Returns its taps."""
     grid = len(weights)
     loose = weights * np.float32(inertia / (inertia + _FIRST_PENALTY))
     _fit(loose, sample, label, grid**2 * (inertia + _FIRST_PENALTY))
-    masked = from_taps(taps(loose, support), grid)
+    inside = taps(loose, support)
+    masked = from_taps(inside, grid)
     total = inertia + _SECOND_PENALTY
     pull, push = (_FIRST_PENALTY + _SECOND_PENALTY) / total, -_FIRST_PENALTY / total
     flat = [array.reshape(-1).view(np.float32) for array in (weights, masked, loose)]
     _mix(flat[0], inertia / total, flat[1], pull, flat[2], push)
     _fit(weights, sample, label, grid**2 * total)
+    return inside

@@ -18,7 +18,7 @@ from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.correlation import blend, gaussian_label
 from keepsight_trackers.parts.histogram import ColourModel
-from keepsight_trackers.parts.masked_filter import taps, train
+from keepsight_trackers.parts.masked_filter import train
 from keepsight_trackers.parts.response import Peak, find_peak
 from keepsight_trackers.snapshot import Stateful
 
@@ -27,6 +27,7 @@ _UNKNOWN_COLOUR = 0.3
 _FOREGROUND_WEIGHT = 0.2
 _LEAST_PROMINENCE = 0.12
 _FIRST_PROMINENCE = 0.5
+_FIRST_IMPRESSION = 0.7
 _SECOND_PEAK = 0.5
 # Rates are for one frame at 30 fps.
 _INERTIA = 30.0
@@ -66,6 +67,8 @@ class Candidate:
     """The log-odds that this is the target, from its look."""
     foreground: float
     """From -1, for empty scenery, to 0, for something that stands out or a camera that moves."""
+    inside: float
+    """The share of the box that is in the picture."""
     isolation: float
     """How much more foreground there is inside the box than around it."""
     lopsided: bool
@@ -90,11 +93,14 @@ class Appearance(Stateful):
         self._label = gaussian_label((GRID, GRID), _LABEL_WIDTH * self._side)
         self._fast = np.zeros_like(window.spectrum)
         for inertia in (0, 15, 15, 15):
-            train(self._fast, window.spectrum, self._label, self._support, inertia)
-        self._slow = self._fast.copy()
+            self._fast_taps = train(
+                self._fast, window.spectrum, self._label, self._support, inertia
+            )
+        self._slow, self._slow_taps = self._fast.copy(), self._fast_taps.copy()
         colour, _ = self._pixel_scores(window)
         self._view = likeness.view_at(window.features, 0, 0, round(cells[0]), round(cells[1]))
         self._palette = likeness.halves_histogram(window.bins, _likely(colour, None), 0, 0, *cells)
+        self._first_palette = self._palette.copy()
         contrast = self._contrast(colour, Peak(0, 0, 0))
         self.usual = judge.Cues(-0.4, -0.4, 0.45, contrast, 0.8, 1.3, 2.0)
 
@@ -125,7 +131,8 @@ class Appearance(Stateful):
     def follow(self, window: Window, peak: Peak, amount: float) -> None:
         """Trains the fast filter; `amount` is how many frames' worth to learn."""
         shift = np.exp(_ROW_PHASES * peak.dy) * np.exp(_COLUMN_PHASES * peak.dx)
-        train(self._fast, window.spectrum, self._label * shift, self._support, _INERTIA / amount)
+        label, inertia = self._label * shift, _INERTIA / amount
+        self._fast_taps = train(self._fast, window.spectrum, label, self._support, inertia)
 
     def remember(self, seen: Candidate, likely: float, certain: float) -> None:
         """Learns colours by the amount `likely`, and the target's identity by `certain`."""
@@ -140,8 +147,11 @@ class Appearance(Stateful):
             inside *= window.foreground + np.float32(12)
         self.colour.learn(window.bins, inside, outside, min(_COLOUR_RATE * likely, 1))
         blend(self._slow, self._fast, min(_SLOW_RATE * certain, 1))
+        blend(self._slow_taps, self._fast_taps, min(_SLOW_RATE * certain, 1))
         blend(self._view, seen.view, min(_VIEW_RATE * max(1, 4 * youth) * certain, 1))
         blend(self._palette, seen.palette, min(_PALETTE_RATE * max(1, 4 * youth) * certain, 1))
+        if self.age < _FIRST_IMPRESSION:
+            self._first_palette = self._palette.copy()
         rate = min(_USUAL_RATE * max(1, 8 * youth) * likely, 1)
         pairs = zip(self.usual, seen.cues, strict=True)
         self.usual = judge.Cues(*(old + rate * (new - old) for old, new in pairs))
@@ -150,8 +160,12 @@ class Appearance(Stateful):
         """Unlearns most of what the fast filter has picked up while on the wrong object."""
         blend(self._fast, self._slow, 0.7)
 
+    def first_likeness(self, seen: Candidate) -> float:
+        """How well colours match those of the first moments, which no later mistake has touched."""
+        return likeness.overlap(seen.palette, self._first_palette)
+
     def filter_taps(self) -> Floats:
-        return taps(np.complex64(0.5) * (self._fast + self._slow), self._support)
+        return np.float32(0.5) * (self._fast_taps + self._slow_taps)
 
     def _pixel_scores(self, window: Window) -> tuple[Floats, Floats | None]:
         colour = self.colour.score(window.bins, 1e-4, _UNKNOWN_COLOUR)
@@ -211,6 +225,7 @@ class Appearance(Stateful):
             inputs,
             judge.identity(inputs),
             standing_out,
+            inside,
             isolation,
             lopsided,
         )

@@ -25,7 +25,9 @@ class Standing(NamedTuple):
 
     belief: float
     likeness: float
-    calm: float
+    first_likeness: float
+    fast_peak: float
+    trouble: float
     staleness: float
     foreground: float
     inside: float
@@ -54,8 +56,8 @@ IDENTITY = (
     5.05,
     -1.82,
 )
-WHEN_SEEN = (0.44, 0.17, -0.44, -0.74, 2.17, -0.25, 0.04, 0.3)
-WHEN_HIDDEN = (0.52, 0.29, 0.74, -0.06, -4.37, 1.54, -1.01, -1.06)
+WHEN_SEEN = (0.5, 0.2, 0, 0, 0, 0, 0, 0, 0, 0)
+WHEN_HIDDEN = (0, 0, 0, 0, 0, 0, 0, 0, 0, -2)
 
 
 def identity_inputs(

@@ -21,9 +21,11 @@ _DOUBTFUL = 2.0
 _LIKELY = 0.5
 _PLAUSIBLE = -1.5
 _FOUND = -1.0
-_GONE = -3.0
+_GONE = -3.5
 _CALM_BONUS = 2.5
 _ISOLATED = 0.3
+_DISTINCT = 0.3
+_WHOLE = 4
 _TAKEN = 4.0
 _RUNNER_UP = 3.0
 
@@ -34,8 +36,7 @@ _PULL = 0.25
 _DAMPING = 0.7
 _OFF_CENTRE = 7
 _SCALE_RATE = 0.012
-_LADDER_GAIN = 0.6
-_FIT_GAIN = 0.5
+_SIZE_GAIN = 0.55
 _CORRECTION_WEIGHT = 4.0
 
 
@@ -55,6 +56,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._wobble = 0.3
         self._clutter = -3.0
         self._turn = 0
+        self._ladder_next = False
         self._start_afresh(box)
 
     def update(self, frame: Frame, context: Context) -> Sighting:
@@ -72,6 +74,7 @@ class Sentry(Algorithm[SentryParameters]):
             self._appearance.roll_back()
         was_following = self._following and rival is None
         self._weigh(best, rival is not None, context, frames)
+        self._trouble += elapsed * (logistic(-2 * self._belief) - self._trouble / 20)
 
         box = context.predicted
         if self._following:
@@ -102,6 +105,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._following = True
         self._belief = 4.0
         self._calm = 1.0
+        self._trouble = 0.0
 
     def _look_nearby(self, frame: Frame, context: Context) -> tuple[Candidate, list[Candidate]]:
         """The best candidate around the predicted box, and the others."""
@@ -166,7 +170,9 @@ class Sentry(Algorithm[SentryParameters]):
             return
         steadiness = (best.cues.fast_peak - self._appearance.usual.fast_peak + 0.55) / 0.3
         # Nothing can be hiding a shape that stands alone before a fixed camera.
-        steadiness = max(steadiness, (best.isolation - _ISOLATED) / 0.1)
+        steadiness = max(
+            steadiness, (best.isolation - _ISOLATED) / 0.1, (best.cues.contrast - _DISTINCT) / 0.1
+        )
         self._calm = max(min(steadiness, self._calm + frames / 30, 1), -1)
         self._belief += (1 - 0.6**frames) * (score - self._belief)
         self._following = self._belief + self._benefit() > _GONE
@@ -191,6 +197,8 @@ class Sentry(Algorithm[SentryParameters]):
         plausible = logistic(best.likeness + benefit - _PLAUSIBLE)
         likely = logistic(1.5 * (best.likeness + benefit - _LIKELY))
         certain = logistic(1.5 * (min(best.likeness, self._belief) + 0.7 * benefit - _CERTAIN))
+        # What is cut off by the picture's edge would spoil the memory of the whole.
+        whole = best.inside**_WHOLE
         self._search.settle(best.box, context, elapsed, certain)
         self._appearance.age += elapsed
         miss = min(best.box.distance(context.predicted) / box.side, 1)
@@ -204,20 +212,32 @@ class Sentry(Algorithm[SentryParameters]):
         every_frame = elapsed > 1 / 20
         amount = self.parameters.adaptation * 2 * math.sqrt(15 * elapsed if every_frame else 1)
         if self.parameters.resize and (every_frame or self._turn % 2 == 1):
-            growth = best_fit(frame, box, self._appearance.cells, self._appearance.filter_taps())
-            box = box.grown(growth ** (_FIT_GAIN * plausible))
-            rate = _SCALE_RATE * amount * likely
-            box = self._ladder.follow(frame, box, _LADDER_GAIN * plausible, rate)
+            box = self._resized(
+                frame, box, plausible, _SCALE_RATE * amount * likely, not every_frame
+            )
         if (every_frame or self._turn % 2 == 0) and plausible > 0.05:
             self._appearance.follow(best.window, best.peak, amount * plausible)
-            self._appearance.remember(best, amount * likely, amount * certain)
+            self._appearance.remember(best, amount * likely * whole, amount * certain * whole)
+        return box
+
+    def _resized(self, frame: Frame, box: Box, trust: float, rate: float, both: bool) -> Box:
+        """Takes the two readings of size, together or by turns."""
+        self._ladder_next = not self._ladder_next
+        gain = trust * (_SIZE_GAIN if both else 1.5 * _SIZE_GAIN)
+        if both or not self._ladder_next:
+            growth = best_fit(frame, box, self._appearance.cells, self._appearance.filter_taps())
+            box = box.grown(growth**gain)
+        if both or self._ladder_next:
+            box = self._ladder.follow(frame, box, gain, rate if both else 1.5 * rate)
         return box
 
     def _sighting(self, box: Box, best: Candidate, frame: Frame, context: Context) -> Sighting:
         standing = judge.Standing(
             belief=self._belief,
             likeness=min(max(best.likeness, -6), 6),
-            calm=self._calm,
+            first_likeness=self._appearance.first_likeness(best),
+            fast_peak=best.cues.fast_peak,
+            trouble=math.log1p(self._trouble),
             staleness=math.log1p(3 * self._search.staleness),
             foreground=best.foreground,
             inside=box.shared_area(frame.bounds) / min(box.area, frame.bounds.area),

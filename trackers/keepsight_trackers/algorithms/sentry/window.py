@@ -61,7 +61,7 @@ class Window:
         self.features = _stack(shape, color_names(half, 2), half)
         taper = hann_window((GRID, GRID))
         if self.foreground is not None:
-            # Scenery in and around the box would otherwise hold the filter back as the target leaves.
+            # Scenery in and around the box would hold the filter back as the target leaves.
             spread = cv2.resize(
                 cv2.dilate(self.foreground, None), (GRID, GRID), interpolation=cv2.INTER_AREA
             )

@@ -1,0 +1,182 @@
+"""The shared parts, each against a plain statement of what it should compute."""
+
+import itertools
+
+import cv2
+import numpy as np
+import pytest
+
+from keepsight_trackers import Box, Frame
+from keepsight_trackers.drawing import Scene, backdrop, figure, paste
+from keepsight_trackers.parts import masked_filter
+from keepsight_trackers.parts.background import Background
+from keepsight_trackers.parts.color_names import color_names
+from keepsight_trackers.parts.correlation import (
+    LinearFilter,
+    cross_spectrum,
+    gaussian_label,
+    spatial,
+    spectrum,
+)
+from keepsight_trackers.parts.egomotion import estimate_motion, is_same_view
+from keepsight_trackers.parts.histogram import ColourModel
+from keepsight_trackers.parts.hog import hog
+from keepsight_trackers.parts.kalman import ConstantVelocity
+from keepsight_trackers.parts.response import apce, find_peak
+from keepsight_trackers.parts.scale import ScaleFilter
+
+RANDOM = np.random.default_rng
+
+
+def plain_hog(grey, cell):
+    padded = np.pad(grey.astype(float), 1, mode="edge")
+    dx, dy = padded[1:-1, 2:] - padded[1:-1, :-2], padded[2:, 1:-1] - padded[:-2, 1:-1]
+    # An upright gradient lies between two directions; it goes to the one on the side of +x.
+    direction = np.round(np.degrees(np.arctan2(dy, dx + 1e-6)) / 20).astype(int) % 18
+    rows, columns = grey.shape[0] // cell, grey.shape[1] // cell
+    votes = np.zeros((rows, columns, 18))
+    for y, x in itertools.product(range(rows * cell), range(columns * cell)):
+        down = np.maximum(1 - abs((y + 0.5) / cell - 0.5 - np.arange(rows)), 0)
+        across = np.maximum(1 - abs((x + 0.5) / cell - 0.5 - np.arange(columns)), 0)
+        votes[..., direction[y, x]] += np.hypot(dx[y, x], dy[y, x]) * np.outer(down, across)
+    unsigned = votes[..., :9] + votes[..., 9:]
+    energy = np.pad((unsigned**2).sum(axis=2), 1, mode="edge")
+    features = np.zeros((rows, columns, 31))
+    for r, c in itertools.product(range(rows), range(columns)):
+        for block, (i, j) in enumerate(itertools.product((0, 1), repeat=2)):
+            norm = np.sqrt(energy[r + i : r + i + 2, c + j : c + j + 2].sum() + 1)
+            clipped = np.minimum(np.r_[votes[r, c], unsigned[r, c]] / norm, 0.2)
+            features[r, c, :27] += clipped / 2
+            features[r, c, 27 + block] = clipped[:18].sum() / np.sqrt(18)
+    return features
+
+
+@pytest.mark.parametrize(
+    ("shape", "cell"), [((24, 32), 4), ((23, 17), 4), ((18, 12), 6), ((4, 4), 4)]
+)
+def test_hog_equals_its_plain_statement(shape, cell):
+    grey = RANDOM(0).integers(0, 256, shape, np.uint8)
+    np.testing.assert_allclose(hog(grey, cell), plain_hog(grey, cell), atol=1e-4)
+
+
+def test_shades_of_one_colour_name_are_nearer_than_other_names():
+    pairs = [
+        [(20, 20, 220), (30, 35, 150)],
+        [(210, 60, 20), (150, 95, 60)],
+        [(40, 170, 30), (45, 90, 40)],
+    ]
+    names = color_names(np.array(pairs, np.uint8), cell=1)
+    for own, other in itertools.permutations(range(3), 2):
+        within = np.linalg.norm(names[own, 0] - names[own, 1])
+        assert within < np.linalg.norm(names[own, 0] - names[other, 0]) / 2
+
+
+def test_colour_score_is_the_objects_share_of_each_bin():
+    picture = np.array([[(0, 0, 255)] * 3 + [(0, 255, 0)] * 5], np.uint8)
+    inside = np.array([[1, 1, 1, 1, 0, 0, 0, 0]], np.float32)
+    model = ColourModel(bits=4)
+    model.learn(model.bins(picture), inside, 1 - inside, rate=1)
+    probe = np.array([[(0, 0, 255), (0, 255, 0), (255, 0, 0)]], np.uint8)
+    scores = model.score(model.bins(probe), 1e-6, unknown=0.5)
+    assert scores[0] == pytest.approx([1, 0.25 / 1.25, 0.5], abs=1e-4)
+
+
+def test_a_linear_filter_is_the_ridge_solution_over_all_shifts():
+    learned, probe = RANDOM(1).normal(size=(2, 6, 8, 3)).astype(np.float32)
+    label = gaussian_label((6, 8), 1.0)
+
+    def shifts(sample):
+        offsets = itertools.product(range(6), range(8))
+        return np.array([np.roll(sample, (-y, -x), (0, 1)).ravel() for y, x in offsets], float)
+
+    rows = shifts(learned)
+    weights = np.linalg.solve(
+        rows.T @ rows + 5 * np.eye(144), rows.T @ spatial(label, (6, 8)).ravel()
+    )
+    response = LinearFilter(spectrum(learned), label, 5.0).respond(spectrum(probe))
+    np.testing.assert_allclose(
+        spatial(response, (6, 8)).ravel(), shifts(probe) @ weights, atol=1e-4
+    )
+
+
+def test_partial_transforms_equal_masking_between_whole_ffts():
+    values = RANDOM(2).normal(size=(16, 16, 3)).astype(np.float32)
+    inside = np.roll(values, (3, 2), (0, 1))[:6, :4]
+    masked = np.roll(np.pad(inside, ((0, 10), (0, 12), (0, 0))), (-3, -2), (0, 1))
+    np.testing.assert_allclose(masked_filter.taps(spectrum(values), (6, 4)), inside, atol=1e-4)
+    np.testing.assert_allclose(masked_filter.from_taps(inside, 16), spectrum(masked), atol=1e-3)
+
+
+def test_a_masked_filter_finds_its_target_on_other_scenery():
+    scene, other = RANDOM(3).normal(size=(2, 32, 32, 8)).astype(np.float32)
+    other[15:23, 7:15] = scene[12:20, 12:20]
+    weights = np.zeros_like(spectrum(scene))
+    for inertia in (0, 15, 15):
+        masked_filter.train(
+            weights, spectrum(scene), gaussian_label((32, 32), 0.6), (8, 8), inertia
+        )
+    peak = find_peak(spatial(cross_spectrum(weights, spectrum(other)), (32, 32)))
+    assert (peak.dx, peak.dy) == pytest.approx((-5, 3), abs=0.2)
+
+
+def test_a_peak_is_found_between_cells_and_a_flat_map_has_none():
+    y, x = np.indices((9, 12))
+    bowl = (1 - 0.01 * ((x - 7.3) ** 2 + (y - 2.6) ** 2)).astype(np.float32)
+    assert find_peak(bowl)[:2] == pytest.approx((1.3, -1.4), abs=1e-3)
+    assert find_peak(np.zeros((9, 12), np.float32))[:2] == (0, 0)
+
+
+def test_apce_of_one_spike_is_the_number_of_cells():
+    spike = np.full((5, 8), 0.25, np.float32)
+    spike[1, 2] = 1
+    assert apce(spike) == pytest.approx(40)
+
+
+def test_kalman_equals_the_matrix_form():
+    kalman = ConstantVelocity((1.0, 2.0), noise=2.0, speed_noise=5.0)
+    state, covariance = np.array([1.0, 2, 0, 0]), np.diag([4.0, 4, 25, 25])
+    observe = np.eye(2, 4)
+    for step, measured in zip((0.1, 0.4, 0.2), RANDOM(4).normal(3, 2, (3, 2)), strict=True):
+        move = np.kron([[1, step], [0, 1]], np.eye(2))
+        noise = 9 * np.kron([[step**3 / 3, step**2 / 2], [step**2 / 2, step]], np.eye(2))
+        state, covariance = move @ state, move @ covariance @ move.T + noise
+        gain = covariance @ observe.T @ np.linalg.inv(covariance[:2, :2] + 1.5**2 * np.eye(2))
+        state, covariance = (
+            state + gain @ (measured - state[:2]),
+            covariance - gain @ covariance[:2],
+        )
+        kalman.predict(step, agility=3.0)
+        kalman.measure(tuple(measured), noise=1.5)
+    assert (*kalman.position, *kalman.velocity) == pytest.approx(state)
+
+
+@pytest.mark.parametrize("growth", [0.92, 1.0, 1.1])
+def test_the_scale_filter_reads_a_known_growth(growth):
+    box = Box(120, 80, 60, 80)
+    first, second = map(Frame.from_array, Scene([box, box.grown(growth)]).frames())
+    assert ScaleFilter(first, box).estimate(second, box) == pytest.approx(growth, abs=0.03)
+
+
+def test_camera_motion_is_read_from_the_scenery_and_not_from_a_mover():
+    world = backdrop(120, 100)
+    before, after = world[10:80, 10:100].copy(), world[12:82, 7:97].copy()
+    paste(before, figure(), Box(30, 20, 20, 30))
+    paste(after, figure(), Box(24, 24, 20, 30))
+    before, after = (cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in (before, after))
+    motion = estimate_motion(before, after, [Box(30, 20, 20, 30)])
+    assert motion == pytest.approx((1, 0, 3, -2), abs=0.2)
+    assert not is_same_view(before, after)
+    assert is_same_view(before, np.hstack([before[:, :50], after[:, 50:]]))
+
+
+def test_the_background_absorbs_what_stays_unless_it_is_a_target():
+    empty = backdrop(80, 60)
+    busy = empty.copy()
+    busy[10:20, 10:20] = busy[30:40, 50:60] = (0, 0, 255)
+    background = Background(empty)
+    for picture in [empty] * 10 + [busy]:
+        background.observe(picture, [], elapsed=0.1)
+    assert ((background.foreground == 255) == (busy != empty).any(axis=2)).all()
+    for _ in range(20):
+        background.observe(busy, [Box(50, 30, 10, 10)], elapsed=0.1)
+    assert (background.foreground[15, 15], background.foreground[35, 55]) == (0, 255)
