@@ -71,8 +71,8 @@ class TrackingService:
             lambda store: store.page(principal, request.page_token, size + 1)
         )
         response = pb.ListSessionsResponse()
-        for session_id, entry in found[:size]:
-            view = await self._view(Key(principal, session_id), entry)
+        views = (self._view(Key(principal, name), entry) for name, entry in found[:size])
+        for view in await asyncio.gather(*views):
             view.ClearField("targets")
             response.sessions.append(view)
         if len(found) > size:

@@ -1,8 +1,8 @@
 """Keeps a session and its copy in the store in step."""
 
 import asyncio
-import threading
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from time import monotonic
 from typing import TypeVar
@@ -19,6 +19,7 @@ from .lease import Lease
 T = TypeVar("T")
 
 _IDLE_RENEW_SECONDS = 2.5  # with no targets, a record holds nothing urgent
+_GLANCE_SECONDS = 0.5
 
 
 class Keeper:
@@ -28,22 +29,33 @@ class Keeper:
         self.session = session
         self._lease = lease
         self._resources = resources
-        self._in_use = threading.Lock()
+        self._in_use = asyncio.Lock()
         self._saving = asyncio.Lock()
         self._saved_at = self._snapshot_at = monotonic()
         self._snapshot_lost = False
 
     async def use(self, job: Callable[[], T], quick: bool = False) -> T:
-        """Runs a job on the session: a quick one right here, and others on a compute thread."""
-        if quick and self._in_use.acquire(blocking=False):
+        """Runs a job on the session: a quick one right here, and others on a compute thread.
+
+        The wait for the session is spent here too, so a slow session takes up one thread only.
+        """
+        await self._in_use.acquire()
+        if quick:
             try:
                 return job()
             finally:
                 self._in_use.release()
-        return await self._resources.pool.run(partial(self._use, job))
+        running = self._resources.pool.run(job)
+        running.add_done_callback(lambda _: self._in_use.release())
+        return await asyncio.shield(running)  # a job goes on when its caller is cancelled
 
-    async def record(self) -> stored.Record:
-        return await self.use(partial(saving.record, self.session, self._resources.name), True)
+    async def record(self) -> stored.Record | None:
+        """The session as it is now, or None if it stays busy."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_GLANCE_SECONDS):
+                job = partial(saving.record, self.session, self._resources.name)
+                return await self.use(job, quick=True)
+        return None
 
     async def save(self, with_snapshot: bool = False, release: bool = False) -> bool:
         """Returns False while the store is down. Raises a Refusal if the lease is lost."""
@@ -78,10 +90,6 @@ class Keeper:
         except StoreUnavailable:
             return False
         return True
-
-    def _use(self, job: Callable[[], T]) -> T:
-        with self._in_use:
-            return job()
 
     def _capture(self, with_snapshot: bool, parting: bool) -> tuple[bytes, bytes | None]:
         record = saving.record(self.session, self._resources.name)

@@ -72,7 +72,7 @@ class Registry:
             raise ending
 
     async def live_record(self, key: Key) -> stored.Record | None:
-        """The session as it is now, if it is open on this worker."""
+        """The session as it is now, if it is open on this worker and not stuck on a frame."""
         stream = self._open[key].stream if key in self._open else None
         return await stream.keeper.record() if stream else None
 
