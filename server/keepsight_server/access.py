@@ -1,6 +1,7 @@
 """TLS, tokens, and the principal behind a call."""
 
 import hashlib
+import re
 import ssl
 from pathlib import Path
 from typing import Any
@@ -83,7 +84,10 @@ def _read(path: Path | None) -> bytes:
 
 
 def _read_tokens(settings: Settings) -> dict[bytes, str]:
-    entries = _read(settings.tokens_file).decode("utf-8-sig", "replace").splitlines()
+    try:
+        entries = _read(settings.tokens_file).decode("utf-8-sig").splitlines()
+    except UnicodeDecodeError:
+        raise StartupError(f"{settings.tokens_file} is not UTF-8 text; save it as UTF-8") from None
     if settings.tokens:
         entries += settings.tokens.get_secret_value().replace(",", "\n").splitlines()
     principals: dict[bytes, str] = {}
@@ -91,8 +95,10 @@ def _read_tokens(settings: Settings) -> dict[bytes, str]:
         if not entry or entry.startswith("#"):
             continue
         name, _, token = map(str.strip, entry.partition(":"))
-        if not (name and token and token.isascii()):
-            raise StartupError(f"token entry {number} is not PRINCIPAL:TOKEN, with an ASCII token")
+        if not (name and re.fullmatch("[!-~]+", token)):
+            raise StartupError(
+                f"token entry {number} is not PRINCIPAL:TOKEN, with one word of ASCII as the token"
+            )
         if principals.setdefault(_digest(token), name) != name:
             raise StartupError(f"token entry {number} repeats another principal's token")
     if not principals and (settings.tokens_file or settings.tokens):

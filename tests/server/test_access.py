@@ -127,8 +127,11 @@ def test_exposure_is_refused_unless_it_is_safe_or_asked_for(files, tls):
 
 def test_bad_secrets_stop_the_start_and_are_not_shown(files, tmp_path):
     (tmp_path / "empty").touch()
+    (tmp_path / "latin").write_text("zoé:hunter2\nzoë:hunter3", encoding="latin-1")
     for settings, complaint in [
         ({"tokens": "hunter2"}, "PRINCIPAL:TOKEN"),
+        ({"tokens": "alice:hunter2  # until May"}, "one word"),
+        ({"tokens_file": tmp_path / "latin"}, "not UTF-8"),
         ({"tokens": "alice:hunter2,bob:hunter2"}, "repeats"),
         ({"tokens_file": tmp_path / "empty"}, "no tokens"),
         ({"tls_cert": files.server_cert}, "both"),
