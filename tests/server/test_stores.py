@@ -99,3 +99,9 @@ def test_an_unusable_store_is_explained_without_its_password(url):
     with pytest.raises(StoreError) as caught:
         open_store(Settings(store=url.format(port=free_port()))).purge()
     assert "hunter2" not in str(caught.value)
+
+
+@pytest.mark.parametrize("mark", "/?#")
+def test_a_password_that_would_end_the_host_is_refused(mark):
+    with pytest.raises(StoreError, match="%2F"):
+        open_store(Settings(store=f"redis://:1234{mark}hunter2@127.0.0.1:{free_port()}"))

@@ -1,5 +1,6 @@
 """The store of a cluster: Redis or Valkey, with one hash per session."""
 
+import re
 from itertools import islice
 from typing import Any
 from urllib.parse import quote
@@ -30,6 +31,9 @@ return redis.call('HMGET', KEYS[1], 'record', 'snapshot')
 
 class RedisStore(Store):
     def __init__(self, url: str) -> None:
+        # Such a password would be cut there, and its start dialled and reported as the host.
+        if re.match(r"\w+://[^@]*[/?#][^@]*@", url):
+            raise StoreError("in the URL's password, write / ? # as %2F %3F %23")
         try:
             self._redis: Any = redis.Redis.from_url(
                 url,
