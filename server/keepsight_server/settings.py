@@ -1,11 +1,23 @@
 """Every server setting. Each is also an environment variable: KEEPSIGHT_ and its name."""
 
-from typing import Literal
+import os
+from pathlib import Path
+from typing import Annotated, Literal
 
-from pydantic import Field, FilePath, SecretStr
+from pydantic import AfterValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 OFF = "off"
+
+
+def _existing(path: Path) -> Path:
+    # Path.is_file would raise for a key given in place of its path, and quote it.
+    if not os.path.isfile(path):  # noqa: PTH113
+        raise ValueError("there is no such file; give its path, not its contents")
+    return path
+
+
+FilePath = Annotated[Path, AfterValidator(_existing)]
 
 
 class Settings(BaseSettings):
