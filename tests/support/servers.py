@@ -114,7 +114,7 @@ class ServerProcess(Daemon):
         inherited = {k: v for k, v in os.environ.items() if not k.startswith("KEEPSIGHT_")}
         own = {f"KEEPSIGHT_{k.upper()}": str(v) for k, v in self.settings.items() if v is not None}
         super().__init__(
-            [sys.executable, "-m", "keepsight_server"],
+            [sys.executable, "-m", "keepsight_cli", "serve"],
             folder / f"server-{self.port}.log",
             inherited | own | (environment or {}),
         )
