@@ -6,7 +6,7 @@ MAX_SIDE = 8192
 MAX_PIXELS = 8192 * 4608  # 8K, upright or on its side, with room for a codec's padding
 
 
-def check_not_empty(data: bytes) -> None:
+def check_not_empty(data: bytes | memoryview) -> None:
     if not data:
         raise DecodeError(DecodeReason.EMPTY, "the frame has no bytes")
 

@@ -33,6 +33,8 @@ class Incoming:
     gap: bool = False
     clock_jump: bool = False
     layout: tuple["pb.PixelFormat.ValueType", int, int] | None = None
+    pixels_start: int = 0
+    """Where raw pixels begin in `data`, which may be the whole message that they came in."""
     presentation_us: int = 0
     keyframe: bool = True
     decode_only: bool = False
@@ -63,12 +65,16 @@ class Incoming:
             frame.gap, frame.clock_jump = mark in _GAPS, mark in _CLOCK_JUMPS
         return frame
 
+    @property
+    def pixels(self) -> memoryview:
+        return memoryview(self.data)[self.pixels_start :]
+
     def as_still(self) -> pb.Frame:
         """The id and the pixels of a still image, as a message again."""
         if self.layout is None:
             return pb.Frame(frame_id=self.frame_id, image=self.data)
         layout, width, height = self.layout
-        raw = pb.RawImage(format=layout, width=width, height=height, data=self.data)
+        raw = pb.RawImage(format=layout, width=width, height=height, data=bytes(self.pixels))
         return pb.Frame(frame_id=self.frame_id, raw=raw)
 
     def fail(self, cause: DecodeError) -> None:

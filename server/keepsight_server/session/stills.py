@@ -28,13 +28,13 @@ class Stills(Source):
 
     def measure(self, frame: Incoming) -> Size:
         if frame.layout:
-            check_raw(frame.data, *_named(frame.layout))
+            check_raw(frame.pixels, *_named(frame.layout))
         size = frame.layout[1:] if frame.layout else _images.measure(frame.data)
         return turned_size(size, self._quarter_turns)
 
     def picture(self, frame: Incoming, reduction: int) -> Frame:
         if frame.layout:
-            picture = decode_raw(frame.data, *_named(frame.layout))
+            picture = decode_raw(frame.pixels, *_named(frame.layout))
         else:
             picture = _images.decode(frame.data, reduction)
         return picture.turned(self._quarter_turns)

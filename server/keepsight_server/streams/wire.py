@@ -13,6 +13,7 @@ from ..errors import Refusal
 from ..limits import OPEN_TIMEOUT_SECONDS
 from ..session.frames import Incoming
 from ..session.session import Request
+from .raw_frames import raw_frame_in
 
 _TRANSPORT_ERRORS = (grpc.aio.BaseError, asyncio.InvalidStateError)
 
@@ -54,6 +55,8 @@ class Wire:
             return None
         arrived = perf_counter()
         try:
+            if frame := raw_frame_in(data, arrived):
+                return frame
             message = pb.TrackRequest.FromString(data)
         except DecodeError:
             return Refusal(pb.ERROR_REASON_INVALID_REQUEST, "the message is not a TrackRequest")
