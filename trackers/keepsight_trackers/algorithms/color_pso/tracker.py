@@ -38,7 +38,7 @@ class ColorPsoParameters(Parameters):
     generations: int = parameter(10, 1, 30, "The most moves that the swarm makes in one search.")
     colour_weight: float = parameter(0.4, 0.0, 1.0, "The share of colour in the fitness.")
     colour_limit: float = parameter(0.2, 0.0, 1.0, "Colour is poor above this distance.")
-    shape_limit: float = parameter(0.5, 0.0, 1.0, "Shape is poor under this share of the usual.")
+    shape_limit: float = parameter(0.4, 0.0, 1.0, "Shape is poor under this share of the usual.")
     colour_rate: float = parameter(0.02, 0.0, 0.5, "Higher learns new colours sooner.")
     shape_rate: float = parameter(0.02, 0.0, 0.5, "Higher learns a new shape sooner.")
     seed: int = parameter(0, 0, 2**31 - 1, "Seeds the swarm.")
