@@ -16,12 +16,12 @@ from keepsight_trackers.parts.response import Peak, logistic
 from keepsight_trackers.result import State
 
 # Thresholds on the judge's log-odds.
-_CERTAIN = 2.0
+_CERTAIN = 1.5
 _DOUBTFUL = 2.0
-_LIKELY = 0.5
+_LIKELY = 0.0
 _PLAUSIBLE = -1.5
 _FOUND = -1.0
-_GONE = -3.5
+_GONE = -4.5
 _CALM_BONUS = 2.5
 _ISOLATED = 0.3
 _DISTINCT = 0.3
