@@ -27,7 +27,7 @@ _FRAMES = {"identity": 300, "confidence": 800}
 _RESTART_SECONDS = 2.0
 # Left to itself the fit leans on colour alone, and then fails when the light changes. These least
 # weights, in standard deviations, keep the two peaks, shape and foreground in the judgement.
-_LEAST_IDENTITY = [0] * 7 + [0.25, 0.35, 0, 0, 0.3, 0, 0, 0.35, 0, None]
+_LEAST_IDENTITY = [0] * 6 + [0.25, 0.35, 0, 0, 0.3, 0, 0.35, 0, None]
 _SHARPENING = 1.3
 
 

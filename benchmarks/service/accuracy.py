@@ -11,15 +11,15 @@ import numpy as np
 from benchmarks.scenes import Picture, jpeg
 from benchmarks.service.bench import Bench
 from benchmarks.service.servers import keepsight_service
+from benchmarks.split import tuning_and_held_out
 from benchmarks.tables import print_table
 from keepsight_client import Client, Frame
 from keepsight_trackers import Box, Result, create
-from keepsight_trackers.evaluation import Clip, Report, find_clips, run_clip
+from keepsight_trackers.evaluation import Clip, Report, run_clip
 from keepsight_trackers.evaluation.runner import TrackerFactory, TracksByTracker
 
 _FRAMES = 80
 _NO_TIMEOUT = 3600.0  # the service gives no box for a target that has ended
-_UNTUNED_STREET_CLIPS = ("MOT16-09", "TUD-Campus")
 
 
 class _Compressor:
@@ -65,7 +65,7 @@ class _InService:
 def through_the_service(bench: Bench) -> None:
     report = Report()
     with keepsight_service() as service, Client(service.address) as client:
-        for whole_clip in _untuned_clips(bench):
+        for whole_clip in tuning_and_held_out(bench.clips)[1]:
             clip = whole_clip.first(bench.scaled(_FRAMES))
             for name, tracks in _run_both_ways(clip, client).items():
                 report.add(name, clip, tracks)
@@ -74,7 +74,7 @@ def through_the_service(bench: Bench) -> None:
         for name, ways in report.scores().items()
     }
     print_table(
-        f"Success AUC on the first {bench.scaled(_FRAMES)} frames of each untuned target",
+        f"Success AUC on the first {bench.scaled(_FRAMES)} frames of each held-out target",
         [
             {"set": name} | {way: f"{auc:.3f}" for way, auc in ways.items()}
             for name, ways in scores.items()
@@ -101,11 +101,3 @@ def _run_both_ways(clip: Clip, client: Client) -> TracksByTracker:
             "service": partial(_InService, compressor, open_session),
         }
         return run_clip(clip, ways)
-
-
-def _untuned_clips(bench: Bench) -> list[Clip]:
-    """Tuning used the first, third, fifth... clip of otb and moving, and the other street clips."""
-    clips = [c for c in find_clips(bench.clips / "street") if c.name in _UNTUNED_STREET_CLIPS]
-    for name in ("otb", "moving"):
-        clips += sorted(find_clips(bench.clips / name), key=lambda clip: clip.name)[1::2]
-    return clips

@@ -17,7 +17,6 @@ class Bench:
     scale: float
     goals: list[dict[str, str]] = field(default_factory=list)
 
-    # Nothing was tuned on either clip.
     @cached_property
     def street(self) -> Scene:
         return Scene.busiest_in(find_clips(self.clips / "street/MOT16-09")[0])

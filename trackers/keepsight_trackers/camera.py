@@ -57,6 +57,7 @@ class Camera(Stateful):
 
     @property
     def still(self) -> bool:
+        """Whether the camera stands still, so that `foreground` is known."""
         return self._scenery is not None and self._scenery.still
 
     def carry(self, box: Box) -> Box:

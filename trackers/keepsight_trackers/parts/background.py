@@ -15,7 +15,7 @@ Flags = NDArray[np.bool_]
 _NOISE, _RAMP = np.float32(18), np.float32(36)
 _FIRST_SUPPORT, _PATIENCE = np.float32(0.05), np.float32(4.0)
 # What has never changed under a target may be the scene, or the target standing still.
-_PERHAPS = np.uint8(36)
+PERHAPS = np.uint8(36)
 
 
 class Background(Stateful):
@@ -45,7 +45,7 @@ class Background(Stateful):
     def doubt(self, box: Box) -> None:
         """Hears of a target in `box`: what passes for scenery there may be it, standing still."""
         region = _pixels_of(box)
-        self._suspect[region] |= self.foreground[region] < _PERHAPS
+        self._suspect[region] |= self.foreground[region] < PERHAPS
 
 
 def _pixels_of(box: Box) -> tuple[slice, slice]:
@@ -74,7 +74,7 @@ def _compare_and_learn(
             + abs(np.int32(picture[red]) - np.int32(scene[red]))
         )
         change = min(max((distance - _NOISE) * (one / _RAMP), np.float32(0)), one)
-        foreground[i] = max(np.uint8(np.float32(255) * change), _PERHAPS * suspect[i])
+        foreground[i] = max(np.uint8(np.float32(255) * change), PERHAPS * suspect[i])
         if covered[i] and not suspect[i]:
             continue
         voted = support[i] + elapsed * (one - change - change)

@@ -102,7 +102,7 @@ class Appearance(Stateful):
         self._palette = likeness.halves_histogram(window.bins, _likely(colour, None), 0, 0, *cells)
         self._first_palette = self._palette.copy()
         contrast = self._contrast(colour, Peak(0, 0, 0))
-        self.usual = judge.Cues(-0.4, -0.4, 0.45, contrast, 0.8, 1.3, 2.0)
+        self.usual = judge.Cues(-0.4, -0.4, 0.45, contrast, 0.8, 2.0)
 
     def examine(self, window: Window, outlook: Outlook) -> list[Candidate]:
         """The window's best place and, if it comes close, the next best."""
@@ -195,14 +195,13 @@ class Appearance(Stateful):
         dx, dy, _ = peak
         view = likeness.view_at(window.features, dx, dy, *self._view.shape[:2])
         palette = likeness.halves_histogram(window.bins, likely, dx, dy, *self.cells)
-        shape, worst_half, best_half, tint = likeness.compare_views(view, self._view)
+        shape, worst_half, best_half = likeness.compare_views(view, self._view)
         cues = judge.Cues(
             fast_peak=math.log(max(fast.item(_point(peak)), 0) + 0.1),
             slow_peak=math.log(max(slow.item(_point(peak)), 0) + 0.1),
             margin=slow.item(_point(peak)) - slow.item(_point(other)),
             contrast=self._contrast(colour, peak),
             shape=shape,
-            tint=-math.log(tint + 0.15),
             palette=-math.log(1.05 - likeness.overlap(palette, self._palette)),
         )
         standing_out = isolation = 0.0

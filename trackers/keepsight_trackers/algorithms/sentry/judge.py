@@ -16,7 +16,6 @@ class Cues(NamedTuple):
     contrast: float
     """How much more of the target's colours there is inside the box than around it."""
     shape: float
-    tint: float
     palette: float
 
 
@@ -24,10 +23,12 @@ class Standing(NamedTuple):
     """How the track has been going."""
 
     belief: float
+    """The candidates' score, smoothed over the last few frames."""
     likeness: float
     first_likeness: float
     fast_peak: float
     trouble: float
+    """Grows with the time lately spent in doubt, when a track most often changes hands."""
     staleness: float
     foreground: float
     inside: float
@@ -36,28 +37,27 @@ class Standing(NamedTuple):
 
 _MOST_OVER_USUAL = 0.1
 
+# In the order of `identity_inputs` or of `Standing`'s fields; the last weight is the constant.
 IDENTITY = (
+    0.88,
+    0.3,
+    7.26,
+    4.09,
+    0.0,
+    0.88,
     0.65,
+    1.13,
     0.0,
-    7.15,
-    4.25,
-    0.0,
-    0.21,
-    0.36,
-    0.62,
-    1.05,
-    0.0,
-    3.36,
-    1.78,
-    0.0,
-    1.79,
-    2.44,
-    2.07,
-    5.05,
-    -1.82,
+    1.1,
+    1.84,
+    1.34,
+    2.52,
+    2.0,
+    4.02,
+    -1.68,
 )
-WHEN_SEEN = (0.5, 0.2, 0, 0, 0, 0, 0, 0, 0, 0)
-WHEN_HIDDEN = (0, 0, 0, 0, 0, 0, 0, 0, 0, -2)
+WHEN_SEEN = (0.26, 0.11, 1.1, 1.11, -1.45, -0.01, 0.02, 0.84, -0.03, 0.41)
+WHEN_HIDDEN = (-0.02, -0.06, 2.95, 4.4, -0.43, -0.28, -1.79, 3.42, -1.49, 0.72)
 
 
 def identity_inputs(

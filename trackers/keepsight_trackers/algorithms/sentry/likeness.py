@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keepsight_trackers.algorithms.sentry.window import CHANNELS, FINE, GRID, SHAPE_CHANNELS
+from keepsight_trackers.algorithms.sentry.window import FINE, GRID, SHAPE_CHANNELS
 from keepsight_trackers.arrays import Floats
 from keepsight_trackers.parts.histogram import Bins
 from keepsight_trackers.parts.kernel import kernel
@@ -10,15 +10,15 @@ from keepsight_trackers.parts.kernel import kernel
 
 @kernel("f4[:,:,::1](f4[:,:,::1], f4, f4, i8, i8)")
 def view_at(features: Floats, dx: float, dy: float, rows: int, columns: int) -> Floats:
-    """The cells under a box at an offset on the fine grid, interpolated."""
+    """The shape channels under a box at an offset on the fine grid, interpolated."""
     top = min(max((GRID - rows + dy) / 2, 0), GRID - rows - 1.001)
     left = min(max((GRID - columns + dx) / 2, 0), GRID - columns - 1.001)
     down, right = np.float32(top % 1), np.float32(left % 1)
-    view = np.empty((rows, columns, CHANNELS), np.float32)
+    view = np.empty((rows, columns, SHAPE_CHANNELS), np.float32)
     for r in range(rows):
         for c in range(columns):
             y, x = int(top) + r, int(left) + c
-            for k in range(CHANNELS):
+            for k in range(SHAPE_CHANNELS):
                 upper = features[y, x, k] + right * (features[y, x + 1, k] - features[y, x, k])
                 lower = features[y + 1, x, k] + right * (
                     features[y + 1, x + 1, k] - features[y + 1, x, k]
@@ -27,12 +27,12 @@ def view_at(features: Floats, dx: float, dy: float, rows: int, columns: int) -> 
     return view
 
 
-@kernel("UniTuple(f8, 4)(f4[:,:,::1], f4[:,:,::1])")
-def compare_views(view: Floats, remembered: Floats) -> tuple[float, float, float, float]:
-    """Likeness of shape, in all and in the worst and best half, and the distance of colours."""
+@kernel("UniTuple(f8, 3)(f4[:,:,::1], f4[:,:,::1])")
+def compare_views(view: Floats, remembered: Floats) -> tuple[float, float, float]:
+    """The cosine between two shapes: in all, in the worst half and in the best half."""
     rows, columns, _ = view.shape
+    # Top, bottom, left, right, whole. Channel 0, the amount of texture, is alike everywhere.
     sums = np.zeros((5, 3), np.float32)
-    stripes = np.zeros((3, CHANNELS), np.float32)
     for r in range(rows):
         for c in range(columns):
             both = own = other = np.float32(0)
@@ -43,16 +43,11 @@ def compare_views(view: Floats, remembered: Floats) -> tuple[float, float, float
                 sums[part, 0] += both
                 sums[part, 1] += own
                 sums[part, 2] += other
-            central = np.float32((1 - (2 * (c + 0.5) / columns - 1) ** 2) * 4.5 / (rows * columns))
-            for k in range(SHAPE_CHANNELS, CHANNELS - 1):
-                stripes[3 * r // rows, k] += central * (view[r, c, k] - remembered[r, c, k])
-    worst, best, cosine, apart = 1.0, -1.0, 0.0, 0.0
+    worst, best, cosine = 1.0, -1.0, 0.0
     for part in range(5):
         cosine = sums[part, 0] / np.sqrt(sums[part, 1] * sums[part, 2] + 1e-6)
         worst, best = min(worst, cosine), max(best, cosine)
-    for value in stripes.flat:
-        apart += value * value
-    return cosine, worst, best, np.sqrt(apart / 3)
+    return cosine, worst, best
 
 
 @kernel("f4[::1](u2[:,::1], f4[:,::1], f4, f4, f4, f4)")

@@ -20,5 +20,5 @@ class SentryParameters(Parameters):
         0.0, -3.0, 5.0, "Higher asks for a closer likeness before a lost target counts as found."
     )
     search: bool = switch(True, "Looks farther afield when in doubt. Off, only around the box.")
-    foreground: bool = switch(True, "With a fixed camera, prefers what differs from the scenery.")
+    foreground: bool = switch(True, "Prefers what moves against the scenery. Off, goes by look.")
     resize: bool = switch(True, "Follows the target's size. Off, the box keeps its first size.")

@@ -9,7 +9,8 @@ from keepsight_trackers.algorithms.sentry.appearance import Appearance, Candidat
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
 from keepsight_trackers.algorithms.sentry.search import Search
 from keepsight_trackers.algorithms.sentry.size import ScaleLadder, best_fit
-from keepsight_trackers.algorithms.sentry.window import Window, footprint
+from keepsight_trackers.algorithms.sentry.trail import Trail
+from keepsight_trackers.algorithms.sentry.window import FINE, Spotter, Window, footprint
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.response import Peak, logistic
@@ -25,7 +26,6 @@ _GONE = -4.5
 _CALM_BONUS = 2.5
 _ISOLATED = 0.3
 _DISTINCT = 0.3
-_WHOLE = 4
 _TAKEN = 4.0
 _RUNNER_UP = 3.0
 
@@ -34,6 +34,7 @@ _FAR = Outlook(slow_share=0.5, spread=9)
 _SPREAD = 1.5
 _PULL = 0.25
 _DAMPING = 0.7
+_SMALL = 0.1
 _OFF_CENTRE = 7
 _SCALE_RATE = 0.012
 _SIZE_GAIN = 0.55
@@ -50,9 +51,11 @@ class Sentry(Algorithm[SentryParameters]):
     def __init__(self, parameters: SentryParameters, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
         cells = footprint(box)
-        window = Window(frame, None, box, cells)
+        window = Window(frame, box, cells)
         self._appearance = Appearance(window, cells, parameters.colour_weight)
         self._ladder = ScaleLadder(frame, box)
+        self._trail = Trail()
+        self._trail.keep(window.grey, window.region)
         self._wobble = 0.3
         self._clutter = -3.0
         self._turn = 0
@@ -63,9 +66,11 @@ class Sentry(Algorithm[SentryParameters]):
         elapsed = min(context.elapsed, 0.25)
         frames = min(max(30 * elapsed, 1), 4)
         self._turn += 1
+        self._trail.advance(context.camera, elapsed)
         self._search.advance(context.camera, elapsed)
 
         best, others = self._look_nearby(frame, context)
+        self._trail.keep(best.window.grey, best.window.region)
         others += self._look_farther(frame, context)
         rivals = [other for other in others if other.box.iou(best.box) < 0.25]
         rival = self._search.confirmed(rivals, max(best.score, self._bar()), frames)
@@ -83,7 +88,7 @@ class Sentry(Algorithm[SentryParameters]):
         return self._sighting(box, best, frame, context)
 
     def correct(self, frame: Frame, box: Box) -> None:
-        window = Window(frame, None, box, self._appearance.cells)
+        window = Window(frame, box, self._appearance.cells)
         found = self._appearance.examine(window, Outlook(_NEAR_SLOW_SHARE, spread=0.1))[0]
         # A nudge teaches a little, since a detector is a few pixels off; a rescue teaches a lot.
         rescue = not self._following or box.iou(self._search.anchor) < 0.4
@@ -143,8 +148,8 @@ class Sentry(Algorithm[SentryParameters]):
     def _examine(
         self, frame: Frame, context: Context, box: Box, outlook: Outlook
     ) -> list[Candidate]:
-        camera = context.camera if self.parameters.foreground else None
-        window = Window(frame, camera, box, self._appearance.cells, self._appearance.prominence)
+        spotter = self._spotter(frame, context, box, outlook)
+        window = Window(frame, box, self._appearance.cells, spotter, self._appearance.prominence)
         found = self._appearance.examine(window, outlook)
         step = 0.6 * min(max(30 * context.elapsed, 1), 6) ** 0.3
         leeway = box.side * (step + 0.7 * min(self._search.staleness, 5))
@@ -155,6 +160,16 @@ class Sentry(Algorithm[SentryParameters]):
             if not own and any(candidate.box.iou(taken) > 0.4 for taken in context.neighbours):
                 candidate.score -= _TAKEN
         return found
+
+    def _spotter(
+        self, frame: Frame, context: Context, box: Box, outlook: Outlook
+    ) -> Spotter | None:
+        if not self.parameters.foreground:
+            return None
+        if context.camera.still:
+            return lambda _, region: context.camera.foreground(region, (FINE, FINE))
+        near_a_small_target = outlook is not _FAR and box.side < _SMALL * frame.bounds.side
+        return self._trail.foreground if near_a_small_target else None
 
     def _bar(self) -> float:
         """What a rival must beat: more where look-alikes have been seen."""
@@ -169,7 +184,7 @@ class Sentry(Algorithm[SentryParameters]):
             self._belief, self._calm = score, 0.0
             return
         steadiness = (best.cues.fast_peak - self._appearance.usual.fast_peak + 0.55) / 0.3
-        # Nothing can be hiding a shape that stands alone before a fixed camera.
+        # Nothing can be hiding a shape that stands alone, by its motion or by its colour.
         steadiness = max(
             steadiness, (best.isolation - _ISOLATED) / 0.1, (best.cues.contrast - _DISTINCT) / 0.1
         )
@@ -198,7 +213,7 @@ class Sentry(Algorithm[SentryParameters]):
         likely = logistic(1.5 * (best.likeness + benefit - _LIKELY))
         certain = logistic(1.5 * (min(best.likeness, self._belief) + 0.7 * benefit - _CERTAIN))
         # What is cut off by the picture's edge would spoil the memory of the whole.
-        whole = best.inside**_WHOLE
+        whole = best.inside**4
         self._search.settle(best.box, context, elapsed, certain)
         self._appearance.age += elapsed
         miss = min(best.box.distance(context.predicted) / box.side, 1)

@@ -1,5 +1,6 @@
 """What sentry sees of the region around a box."""
 
+from collections.abc import Callable
 from functools import cache
 
 import cv2
@@ -7,7 +8,6 @@ import numpy as np
 
 from keepsight_trackers.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.box import Box
-from keepsight_trackers.camera import Camera
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.color_names import color_names
 from keepsight_trackers.parts.correlation import cross_spectrum, hann_window, spectrum
@@ -30,6 +30,8 @@ _SCENERY_WEIGHT = 0.25
 _SHAPE_GAIN, _COLOUR_GAIN, _SHADE_GAIN = 7.0, 2.5, 0.7
 
 Cells = tuple[float, float]
+Spotter = Callable[[Pixels, Box], Pixels | None]
+"""From a region's grey picture and place, a fine map of what moves there, if that is known."""
 
 
 def footprint(box: Box) -> Cells:
@@ -43,7 +45,12 @@ class Window:
     """Features of a region in which `box`, whatever its size, spans `cells`."""
 
     def __init__(
-        self, frame: Frame, camera: Camera | None, box: Box, cells: Cells, prominence: float = 1.0
+        self,
+        frame: Frame,
+        box: Box,
+        cells: Cells,
+        spotter: Spotter | None = None,
+        prominence: float = 1.0,
     ) -> None:
         self.box = box
         self.region = region = box.grown(GRID / cells[1], GRID / cells[0])
@@ -54,9 +61,9 @@ class Window:
         """Where the frame lies on the fine grid; beyond it there is nothing to see."""
         patch = frame.patch(region, (GRID * CELL, GRID * CELL))
         half = np.asarray(cv2.resize(patch, (FINE, FINE), interpolation=cv2.INTER_AREA), np.uint8)
-        grey = np.asarray(cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY), np.uint8)
+        self.grey = grey = np.asarray(cv2.cvtColor(patch, cv2.COLOR_BGR2GRAY), np.uint8)
         self.bins = colour_bins(half, COLOUR_BITS)
-        self.foreground = camera.foreground(region, (FINE, FINE)) if camera else None
+        self.foreground = spotter(grey, region) if spotter else None
         shape = hog(grey, CELL).reshape(GRID * GRID, -1) @ harmonics()
         self.features = _stack(shape, color_names(half, 2), half)
         taper = hann_window((GRID, GRID))
