@@ -139,6 +139,9 @@ def _fill_from_buffer(message: pb.Frame, frame: Frame) -> None:
     if frame.size is None:
         raw.width, raw.height = shape[1], shape[0] * 2 // 3 if pixel_format == "nv12" else shape[0]
     else:
-        raw.width, raw.height = frame.size
+        try:
+            raw.width, raw.height = frame.size
+        except (TypeError, ValueError):
+            raise InvalidFrameError(f"size is two whole numbers, not {frame.size!r}") from None
     # An array gathers its own strided pixels far quicker than a memoryview does.
     raw.data = data if isinstance(data, bytes) else getattr(data, "tobytes", view.tobytes)()

@@ -142,6 +142,7 @@ def test_bad_input_raises_its_own_error_and_changes_nothing(session):
         (sdk.InvalidFrameError, session.track, PICTURES[1].transpose(2, 0, 1)),
         (sdk.InvalidFrameError, session.track, Frame(JPEGS[1], time=float("nan"))),
         (sdk.InvalidFrameError, session.track, Frame(JPEGS[1], keyframe=True)),
+        (sdk.InvalidFrameError, session.track, Frame(b"abc", pixel_format="bgr", size=(1.0, 1))),
         (sdk.InvalidBoxError, session.add, "van", (1, 2, 3)),
         (sdk.InvalidBoxError, session.add, "van", "1234"),
         (sdk.InvalidBoxError, session.add, "van", (1, 2, float("nan"), 4)),
