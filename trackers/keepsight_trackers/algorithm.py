@@ -20,6 +20,8 @@ class Sighting(NamedTuple):
     """The chance that the box is on the target."""
     state: State = State.TRACKING
     """TRACKING, PARTIALLY_OCCLUDED or OCCLUDED. The other states follow from OCCLUDED."""
+    doubtful: bool = False
+    """With OCCLUDED: the box is on something that may be the target, and is to be followed."""
 
 
 @dataclass(frozen=True)

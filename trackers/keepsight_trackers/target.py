@@ -118,8 +118,13 @@ class Target(Stateful):
             self.result = Result(box, confidence, state, time)
             return
         self._unseen += elapsed
-        self._trajectory.assume(box, time)
+        if sighting.doubtful:
+            self._trajectory.measure(box, confidence, time)
+        else:
+            self._trajectory.assume(box, time)
         state = self._unseen_state(inside)
+        if state is State.LOST and sighting.doubtful:
+            state = State.OCCLUDED
         if state is not State.OCCLUDED and not self._moving():
             box = self.result.box
         self.result = Result(box, min(confidence, 0.5), state, self.result.last_seen)

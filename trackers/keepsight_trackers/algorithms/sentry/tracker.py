@@ -20,12 +20,13 @@ from keepsight_trackers.result import State
 _CERTAIN = 1.5
 _DOUBTFUL = 2.0
 _LIKELY = 0.0
-_PLAUSIBLE = -1.5
+_PLAUSIBLE = -3.0
 _FOUND = -1.0
-_GONE = -4.5
+_GONE = -5.5
 _CALM_BONUS = 2.5
 _ISOLATED = 0.3
 _DISTINCT = 0.3
+_LOWEST_BAR = -5.0
 _TAKEN = 4.0
 _RUNNER_UP = 3.0
 
@@ -111,6 +112,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._belief = 4.0
         self._calm = 1.0
         self._trouble = 0.0
+        self._cover = 0.0
 
     def _look_nearby(self, frame: Frame, context: Context) -> tuple[Candidate, list[Candidate]]:
         """The best candidate around the predicted box, and the others."""
@@ -173,7 +175,7 @@ class Sentry(Algorithm[SentryParameters]):
 
     def _bar(self) -> float:
         """What a rival must beat: more where look-alikes have been seen."""
-        return min(max(self._clutter + 1, -3), 0) + self.parameters.caution
+        return min(max(self._clutter, _LOWEST_BAR), 0) + self.parameters.caution
 
     def _weigh(self, best: Candidate, jumped: bool, context: Context, frames: float) -> None:
         """Tells occlusion from a change of look: only an occluder breaks the fast peak."""
@@ -218,7 +220,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._appearance.age += elapsed
         miss = min(best.box.distance(context.predicted) / box.side, 1)
         self._wobble += 0.1 * certain * (miss - self._wobble)
-        clutter = max((rival.likeness for rival in rivals), default=-5.0)
+        clutter = max((rival.likeness for rival in rivals), default=_LOWEST_BAR - 2)
         self._clutter += (
             certain * (0.3 if clutter > self._clutter else elapsed / 10) * (clutter - self._clutter)
         )
@@ -260,7 +262,8 @@ class Sentry(Algorithm[SentryParameters]):
         )
         confidence = judge.confidence(standing, self._following)
         if not self._following or confidence < self.parameters.flag_below:
-            return Sighting(box, confidence, State.OCCLUDED)
-        return Sighting(
-            box, confidence, State.PARTIALLY_OCCLUDED if best.lopsided else State.TRACKING
-        )
+            return Sighting(box, confidence, State.OCCLUDED, doubtful=self._following)
+        # One odd frame, such as a long stride, is no occlusion; a collapse of the peak is.
+        self._cover += 0.3 * (best.lopsided - self._cover)
+        covered = self._cover > 0.55 or self._calm < -0.5
+        return Sighting(box, confidence, State.PARTIALLY_OCCLUDED if covered else State.TRACKING)

@@ -14,7 +14,7 @@ _GAP = 0.25
 _LEAST_MATCH = 0.3
 _LONGEST_SLIP = 10
 _NOISE, _EDGE_SLACK, _GAIN = 2.0, 0.15, 30.0
-_BUSY = 95
+_BUSY, _QUIET = 95, 8
 _FROM_NOW = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -49,7 +49,9 @@ class Trail(Stateful):
         edges = cv2.morphologyEx(old, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
         change = (cv2.absdiff(now, old) - _EDGE_SLACK * edges - _NOISE) * (old > 0)
         moving: Pixels = np.clip(cv2.blur(change, (3, 3)) * _GAIN, PERHAPS, 255).astype(np.uint8)
-        return moving if cv2.mean(moving)[0] < _BUSY else None
+        # Among many movers the shift may be theirs, and then the target seems to stand still.
+        middle = cv2.mean(moving[3 * FINE // 8 : 5 * FINE // 8, 3 * FINE // 8 : 5 * FINE // 8])[0]
+        return moving if cv2.mean(moving)[0] < min(_BUSY, middle + _QUIET) else None
 
 
 def _fine(grey: Pixels) -> Floats:
