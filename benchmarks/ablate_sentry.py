@@ -1,12 +1,13 @@
 """Scores sentry with one part at a time turned off, and prints the table on its page."""
 
 import argparse
-import os
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest import mock
+
+import loky
 
 from benchmarks.tables import print_table
 from keepsight_trackers import Result, create
@@ -23,8 +24,8 @@ _VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "size": ({"resize": False}, {}),
     "camera motion": ({}, {"keepsight_trackers.camera.Camera.carry": lambda _, box: box}),
     "slow filter": ({}, {f"{_SENTRY}.appearance._SLOW_RATE": 1e6}),
-    "benefit of the doubt": ({}, {f"{_SENTRY}.tracker._CALM_BONUS": 0}),
-    "steady-walker prior": ({}, {f"{_SENTRY}.tracker._PULL": 0, f"{_SENTRY}.tracker._DAMPING": 0}),
+    "benefit of the doubt": ({}, {f"{_SENTRY}.belief._CALM_BONUS": 0}),
+    "steady-walker prior": ({}, {f"{_SENTRY}.lookout._PULL": 0, f"{_SENTRY}.lookout._DAMPING": 0}),
 }
 
 
@@ -49,7 +50,7 @@ def main() -> None:
     clips = [clip.first(options.frames) for clip in find_clips(options.clips)]
     trackers = {variant: partial(Ablated, variant) for variant in _VARIANTS}
     report = Report()
-    for clip, results in run_clips(clips, trackers, workers=os.cpu_count() or 1):
+    for clip, results in run_clips(clips, trackers, workers=loky.cpu_count()):
         for variant, tracks in results.items():
             report.add(variant, clip, tracks)
     by_set = report.scores()

@@ -4,9 +4,10 @@
 """
 
 import argparse
-import os
 from functools import partial
 from pathlib import Path
+
+import loky
 
 from benchmarks.opencv_trackers import PEERS, WEIGHTS_HELP, Peer
 from keepsight_trackers.evaluation import find_clips, run_clips, save_tracks
@@ -18,7 +19,7 @@ def main() -> None:
     parser.add_argument("--weights", type=Path, required=True, help=WEIGHTS_HELP)
     parser.add_argument("--save", type=Path, required=True, help="gets a folder for each peer")
     parser.add_argument("--peer", nargs="+", choices=PEERS, default=PEERS)
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--workers", type=int, default=loky.cpu_count())
     arguments = parser.parse_args()
     peers = {name: partial(Peer, name, arguments.weights) for name in arguments.peer}
     for clip, results in run_clips(find_clips(arguments.clips), peers, workers=arguments.workers):

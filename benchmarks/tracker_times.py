@@ -4,13 +4,13 @@
 """
 
 import argparse
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from time import thread_time
 
+import loky
 import numpy as np
 
 from benchmarks.opencv_trackers import PEERS, WEIGHTS_HELP, Peer
@@ -97,7 +97,7 @@ def main() -> None:
     parser.add_argument("--weights", type=Path, required=True, help=WEIGHTS_HELP)
     parser.add_argument("--tracker", nargs="+", choices=names, default=names)
     parser.add_argument("--frames", type=int, help="only the first N frames of each target")
-    parser.add_argument("--workers", type=int, default=os.cpu_count())
+    parser.add_argument("--workers", type=int, default=loky.cpu_count())
     parser.add_argument("--part", choices=["clips", "search"], help="default: both")
     arguments = parser.parse_args()
     use_one_thread()

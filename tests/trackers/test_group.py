@@ -24,12 +24,12 @@ def started(frames=5, **settings):
 
 
 def test_a_vanished_target_is_occluded_then_lost_then_ends_once():
-    group = started(lost_timeout=5)
+    group = started(frames=1, lost_timeout=5)
     results = [group.update(EMPTY, time=step / 4).get("a") for step in range(1, 24)]
     states = [state for state, _ in itertools.groupby(r and r.state for r in results)]
     assert states == [State.OCCLUDED, State.LOST, State.ENDED, None]
     assert sum(result is not None and result.state is State.ENDED for result in results) == 1
-    assert {result.last_seen for result in results if result} == {4 / 30}
+    assert {result.last_seen for result in results if result} == {0}
     assert len({result.box for result in results if result and result.state is State.LOST}) == 1
     assert "a" not in group
 

@@ -52,12 +52,15 @@ def test_reports_a_half_covered_target_whole():
     assert results[45].box.iou(boxes[45]) > 0.7
 
 
+@pytest.mark.parametrize("pan", [0, 6], ids=["fixed", "swaying"])
 @pytest.mark.parametrize("colour", [(190, 120, 40), (60, 70, 170)], ids=["unlike", "like"])
-def test_does_not_swap_a_target_that_left_for_a_passer_by(colour):
-    boxes = path((200, 90, 36, 60), (340, 90, 36, 60), 35) + [Box(400, 90, 36, 60)] * 100
-    passer = [Box(400, 0, 36, 60)] * 45 + path((330, 96, 36, 60), (20, 96, 36, 60), 90)
-    results = follow(noisy(Scene(boxes, others=[(figure(7, colour), passer)]).frames()), boxes[0])
-    assert all(result.occluded for result in results[36:])
+def test_does_not_swap_a_target_that_left_for_a_passer_by(colour, pan):
+    boxes = path((200, 90, 36, 60), (340, 90, 36, 60), 20) + [Box(400, 90, 36, 60)] * 200
+    passer = [Box(400, 0, 36, 60)] * 30 + path((330, 96, 36, 60), (60, 96, 36, 60), 190)
+    frames = noisy(Scene(boxes, others=[(figure(7, colour), passer)]).frames())
+    frames = [np.roll(f, round(pan * np.sin(i / 2)), axis=0) for i, f in enumerate(frames)]
+    results = follow(frames, boxes[0], fps=15)
+    assert all(result.occluded for result in results[21:])
 
 
 def test_finds_a_target_that_returns_far_away_in_a_large_picture():
@@ -101,3 +104,9 @@ def test_two_targets_that_cross_do_not_end_on_one(behind):
     assert results["first"].box.iou(first[-1]) > 0.6
     assert results["second"].box.iou(second[-1]) > 0.6
     assert not results["first"].occluded and not results["second"].occluded
+
+
+def test_a_target_drawn_half_outside_the_picture_is_seen():
+    box = Box(-30, 90, 60, 50)
+    results = follow(noisy(Scene([box] * 40).frames()), box)
+    assert all(result.state is State.TRACKING for result in results)

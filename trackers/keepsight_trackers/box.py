@@ -85,6 +85,10 @@ class Box(NamedTuple):
         height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
         return max(width, 0.0) * max(height, 0.0)
 
+    def share_inside(self, bounds: Box) -> float:
+        """How much of the box lies in `bounds`; a box that covers them counts as inside."""
+        return self.shared_area(bounds) / min(self.area, bounds.area)
+
     def iou(self, other: Box) -> float:
         shared = self.shared_area(other)
         return shared / (self.area + other.area - shared)

@@ -110,7 +110,7 @@ class Target(Stateful):
     def _report(self, sighting: Sighting, frame: Frame, time: float, elapsed: float) -> None:
         box, state = sighting.box, sighting.state
         confidence = min(max(float(sighting.confidence), 0.0), 1.0)
-        inside = box.shared_area(frame.bounds) / min(box.area, frame.bounds.area)
+        inside = box.share_inside(frame.bounds)
         self._if_unseen = self._unseen + elapsed, self.result.last_seen
         if state.seen and inside >= _LEAST_INSIDE:
             self._unseen = 0.0

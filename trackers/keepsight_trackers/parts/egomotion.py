@@ -49,10 +49,10 @@ def estimate_motion(before: Pixels, after: Pixels, movers: Sequence[Box]) -> Sim
         points = points[(np.abs(points - box.centre) > np.divide(box[2:], 2) + 2).any(axis=1)]
     if len(points) < _LEAST_POINTS:
         return AT_REST
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
+    moved, status, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, points.copy(), winSize=(8, 8), maxLevel=3, criteria=_STOP
     )
-    found = found.ravel() > 0
+    found = status.ravel() > 0
     if found.sum() < _LEAST_POINTS:
         return AT_REST
     fit, agree = cv2.estimateAffinePartial2D(

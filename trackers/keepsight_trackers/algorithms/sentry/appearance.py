@@ -27,14 +27,13 @@ _UNKNOWN_COLOUR = 0.3
 _FOREGROUND_WEIGHT = 0.2
 _LEAST_PROMINENCE = 0.12
 _FIRST_PROMINENCE = 0.5
-_FIRST_IMPRESSION = 0.7
 _SECOND_PEAK = 0.5
 # Rates are for one frame at 30 fps.
 _INERTIA = 30.0
 _SLOW_RATE = 0.015
 _COLOUR_RATE = 0.02
 _VIEW_RATE = 0.008
-_PALETTE_RATE = 0.005
+_PALETTE_RATE = 0.003
 _USUAL_RATE = 0.015
 
 _ROW_PHASES = (-1j * np.pi * np.fft.fftfreq(GRID)[:, np.newaxis]).astype(np.complex64)
@@ -68,7 +67,6 @@ class Candidate:
     foreground: float
     """From -1, for empty scenery, to 0, for something that stands out or a camera that moves."""
     inside: float
-    """The share of the box that is in the picture."""
     isolation: float
     """How much more foreground there is inside the box than around it."""
     lopsided: bool
@@ -88,6 +86,7 @@ class Appearance(Stateful):
         self.prominence = _FIRST_PROMINENCE
         """How much of the box has lately stood out from a fixed camera's scenery."""
         self._colour_weight = colour_weight
+        self._first_inside = max(window.box.share_inside(window.bounds), 0.01)
         self._side = math.sqrt(cells[0] * cells[1])
         self._support = 2 * round(cells[0] * 0.475), 2 * round(cells[1] * 0.475)
         self._label = gaussian_label((GRID, GRID), _LABEL_WIDTH * self._side)
@@ -100,7 +99,6 @@ class Appearance(Stateful):
         colour, _ = self._pixel_scores(window)
         self._view = likeness.view_at(window.features, 0, 0, round(cells[0]), round(cells[1]))
         self._palette = likeness.halves_histogram(window.bins, _likely(colour, None), 0, 0, *cells)
-        self._first_palette = self._palette.copy()
         contrast = self._contrast(colour, Peak(0, 0, 0))
         self.usual = judge.Cues(-0.4, -0.4, 0.45, contrast, 0.8, 2.0)
 
@@ -150,8 +148,6 @@ class Appearance(Stateful):
         blend(self._slow_taps, self._fast_taps, min(_SLOW_RATE * certain, 1))
         blend(self._view, seen.view, min(_VIEW_RATE * max(1, 4 * youth) * certain, 1))
         blend(self._palette, seen.palette, min(_PALETTE_RATE * max(1, 4 * youth) * certain, 1))
-        if self.age < _FIRST_IMPRESSION:
-            self._first_palette = self._palette.copy()
         rate = min(_USUAL_RATE * max(1, 8 * youth) * likely, 1)
         pairs = zip(self.usual, seen.cues, strict=True)
         self.usual = judge.Cues(*(old + rate * (new - old) for old, new in pairs))
@@ -160,9 +156,9 @@ class Appearance(Stateful):
         """Unlearns most of what the fast filter has picked up while on the wrong object."""
         blend(self._fast, self._slow, 0.7)
 
-    def first_likeness(self, seen: Candidate) -> float:
-        """How well colours match those of the first moments, which no later mistake has touched."""
-        return likeness.overlap(seen.palette, self._first_palette)
+    def inside(self, window: Window, box: Box) -> float:
+        """How much of the box is in the picture, against how much of the first box was."""
+        return min(box.share_inside(window.bounds) / self._first_inside, 1.0)
 
     def filter_taps(self) -> Floats:
         return np.float32(0.5) * (self._fast_taps + self._slow_taps)
@@ -209,8 +205,7 @@ class Appearance(Stateful):
             share = maps.mean_under(foreground, dx, dy, 0.7 * self.cells[0], 0.7 * self.cells[1])
             standing_out = min(share / (0.8 * self.prominence) - 1, 0.0)
             isolation = self._contrast(foreground, peak)
-        on_grid = Box.around((GRID + dx, GRID + dy), 2 * self.cells[1], 2 * self.cells[0])
-        inside = on_grid.shared_area(window.picture) / min(on_grid.area, window.picture.area)
+        inside = self.inside(window, window.box_at(dx, dy))
         inputs = judge.identity_inputs(cues, self.usual, standing_out, inside, self.age)
         lopsided = worst_half < 0.6 * self.usual.shape and best_half > worst_half + 0.25
         return Candidate(

@@ -25,14 +25,12 @@ class Standing(NamedTuple):
     belief: float
     """The candidates' score, smoothed over the last few frames."""
     likeness: float
-    first_likeness: float
     fast_peak: float
-    trouble: float
-    """Grows with the time lately spent in doubt, when a track most often changes hands."""
-    staleness: float
     foreground: float
     inside: float
     unseen: float
+    fixed_camera: float
+    """Such cameras watch crowds, where a fair likeness is more often somebody else."""
 
 
 _MOST_OVER_USUAL = 0.1
@@ -56,8 +54,8 @@ IDENTITY = (
     4.02,
     -1.68,
 )
-WHEN_SEEN = (0.26, 0.11, 1.1, 1.11, -1.45, -0.01, 0.02, 0.84, -0.03, 0.41)
-WHEN_HIDDEN = (-0.02, -0.06, 2.95, 4.4, -0.43, -0.28, -1.79, 3.42, -1.49, 0.72)
+WHEN_SEEN = (0.59, 0.06, 1.06, -0.77, 6.21, 0.19, -1.62, -4.59)
+WHEN_HIDDEN = (0.33, -0.26, 4.26, -1.15, -0.5, -0.62, 2.47, 3.49)
 
 
 def identity_inputs(

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from keepsight_trackers.algorithms.sentry.window import FINE
+from keepsight_trackers.algorithms.sentry.window import FINE, NEIGHBOURS
 from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.camera import Camera
@@ -46,7 +46,7 @@ class Trail(Stateful):
             return None
         to_view[:, 2] += dx * fx, dy * fy
         old = cv2.warpAffine(view, to_view, now.shape, None, _FROM_NOW, borderValue=(-1000,))
-        edges = cv2.morphologyEx(old, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        edges = cv2.morphologyEx(old, cv2.MORPH_GRADIENT, NEIGHBOURS)
         change = (cv2.absdiff(now, old) - _EDGE_SLACK * edges - _NOISE) * (old > 0)
         moving: Pixels = np.clip(cv2.blur(change, (3, 3)) * _GAIN, PERHAPS, 255).astype(np.uint8)
         # Among many movers the shift may be theirs, and then the target seems to stand still.

@@ -25,6 +25,8 @@ SHAPE_CHANNELS = 13
 CHANNELS = 24
 """Shape, then ten Color Names, then shade."""
 
+NEIGHBOURS = np.ones((3, 3), np.uint8)
+
 _TARGET_CELLS = 8.5
 _SCENERY_WEIGHT = 0.25
 _SHAPE_GAIN, _COLOUR_GAIN, _SHADE_GAIN = 7.0, 2.5, 0.7
@@ -52,7 +54,7 @@ class Window:
         spotter: Spotter | None = None,
         prominence: float = 1.0,
     ) -> None:
-        self.box = box
+        self.box, self.bounds = box, frame.bounds
         self.region = region = box.grown(GRID / cells[1], GRID / cells[0])
         left, top = -region.x * FINE / region.width, -region.y * FINE / region.height
         self.picture = Box(
@@ -70,7 +72,7 @@ class Window:
         if self.foreground is not None:
             # Scenery in and around the box would hold the filter back as the target leaves.
             spread = cv2.resize(
-                cv2.dilate(self.foreground, None), (GRID, GRID), interpolation=cv2.INTER_AREA
+                cv2.dilate(self.foreground, NEIGHBOURS), (GRID, GRID), interpolation=cv2.INTER_AREA
             )
             share = spread * np.float32(1 / (255 * prominence))
             taper = taper * np.maximum(np.minimum(share, 1), _SCENERY_WEIGHT)[..., np.newaxis]
