@@ -36,7 +36,7 @@ _PARTLY_HIDDEN = 0.4
 
 @dataclass(frozen=True)
 class LrrjstParameters(Parameters):
-    particles: int = parameter(96, 16, 400, "Particles that are coded; more are steadier.")
+    particles: int = parameter(160, 16, 400, "Particles that are coded; more are steadier.")
     motion: float = parameter(0.35, 0.05, 0.6, "The expected step, in sides of the box.")
     sparsity: float = parameter(0.25, 0.05, 0.9, "Higher codes the templates with fewer particles.")
     iterations: int = parameter(15, 1, 60, "The most ADMM iterations in a frame.")
