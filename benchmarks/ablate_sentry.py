@@ -45,7 +45,7 @@ class Ablated:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path)
-    parser.add_argument("--frames", type=int, default=200, help="of each target")
+    parser.add_argument("--frames", type=int, default=150, help="of each target")
     options = parser.parse_args()
     clips = [clip.first(options.frames) for clip in find_clips(options.clips)]
     trackers = {variant: partial(Ablated, variant) for variant in _VARIANTS}

@@ -1,11 +1,15 @@
 """Fixtures that start real servers."""
 
+import signal
 from contextlib import ExitStack
 
 import pytest
 
 from tests.support.programs import require_program
 from tests.support.servers import RedisProcess, ServerProcess
+
+# A shell's background jobs ignore Ctrl-C, and would pass that on to the programs under test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 @pytest.fixture(scope="session")

@@ -30,6 +30,7 @@ class ComputePool:
         self._lanes = 0
         self._last_start = 0.0
         self._watching = False
+        self._closed = False
         self._outstanding = 0
         self._busy_since = 0.0
         self._busy_seconds = 0.0
@@ -51,12 +52,13 @@ class ComputePool:
         return self._busy_seconds + (monotonic() - self._busy_since if self._outstanding else 0)
 
     def close(self) -> None:
+        self._closed = True
         for _ in range(_MAX_LANES):
             self._jobs.put(None)
         self._threads.shutdown()
 
     def _watch(self) -> None:
-        self._watching = not self._jobs.empty()
+        self._watching = not (self._closed or self._jobs.empty())
         if self._watching:
             if monotonic() - self._last_start >= _SLOW_SECONDS:
                 self._open_lane()

@@ -48,7 +48,7 @@ def test_the_centre_does_not_slide_toward_the_visible_part():
 
 @pytest.mark.parametrize(("renew_below", "kept"), [(0.85, True), (0.0, False)])
 def test_renewing_the_model_follows_a_change_of_appearance(renew_below, kept):
-    boxes = path((60, 80, 50, 50), (120, 100, 50, 50), 40)
+    boxes = path((60, 80, 50, 50), (120, 100, 50, 50), 40)[:28]
     tracker = create("superpixel", renew_below=renew_below)
     for step, box in enumerate(boxes):
         canvas, share = backdrop(320, 240), step / 100

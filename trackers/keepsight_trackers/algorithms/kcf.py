@@ -24,7 +24,7 @@ _CALIBRATION = Calibration(-1.85, 0.85, 0.0, -2.05)
 @dataclass(frozen=True)
 class KcfParameters(Parameters):
     window: float = parameter(
-        2.8, 1.5, 4.0, "The search window in box sizes. Larger follows faster motion, less exactly."
+        2.6, 1.5, 4.0, "The search window in box sizes. Larger follows faster motion, less exactly."
     )
     cells: int = parameter(24, 16, 48, "The side of the feature grid. More is finer and slower.")
     kernel_sigma: float = parameter(0.5, 0.1, 2.0, "The kernel's width. Wider is nearer to linear.")

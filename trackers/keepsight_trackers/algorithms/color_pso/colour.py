@@ -38,7 +38,7 @@ class ColourView(NamedTuple):
         """Covers every particle within these reaches."""
         across, down = 2 * reach_x + 1.2, 2 * reach_y + 1.2
         side = min(_SIDE, _LARGEST_VIEW / max(across, down))
-        width, height = round(across * side), round(down * side)
+        width, height = max(round(across * side), 1), max(round(down * side), 1)
         pixels = frame.patch(box.grown(width / side, height / side), (width, height))
         return cls(pixels, colour_bins(pixels, _BITS), side)
 
