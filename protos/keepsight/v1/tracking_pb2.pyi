@@ -266,7 +266,9 @@ class _TargetStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     TARGET_STATE_PARTIALLY_OCCLUDED: _TargetState.ValueType  # 2
     """Seen, with part of it covered. The box is its whole extent."""
     TARGET_STATE_OCCLUDED: _TargetState.ValueType  # 3
-    """Covered. The box is predicted from its motion."""
+    """Covered, or too doubtful to count as seen. The box is predicted from its motion, or is on the
+    doubtful sighting.
+    """
     TARGET_STATE_OUT_OF_VIEW: _TargetState.ValueType  # 4
     """It left the frame. The box is the last known."""
     TARGET_STATE_LOST: _TargetState.ValueType  # 5
@@ -284,7 +286,9 @@ TARGET_STATE_TRACKING: TargetState.ValueType  # 1
 TARGET_STATE_PARTIALLY_OCCLUDED: TargetState.ValueType  # 2
 """Seen, with part of it covered. The box is its whole extent."""
 TARGET_STATE_OCCLUDED: TargetState.ValueType  # 3
-"""Covered. The box is predicted from its motion."""
+"""Covered, or too doubtful to count as seen. The box is predicted from its motion, or is on the
+doubtful sighting.
+"""
 TARGET_STATE_OUT_OF_VIEW: TargetState.ValueType  # 4
 """It left the frame. The box is the last known."""
 TARGET_STATE_LOST: TargetState.ValueType  # 5
