@@ -67,10 +67,10 @@ class Settings(BaseSettings):
     max_sessions: int = Field(default=1000, ge=1, description="Open sessions, over all workers.")
     max_targets: int = Field(default=64, ge=1, le=1024, description="Targets in one session.")
     history_seconds: float = Field(
-        default=2.0, ge=0, le=60, description="How far back a late command can reach."
+        default=10.0, ge=0, le=60, description="How far back a late command can reach."
     )
     history_megabytes: int = Field(
-        default=128, ge=1, description="Memory for one session's recent frames, at most."
+        default=2048, ge=1, description="Memory for one session's recent frames, at most."
     )
     session_ttl: float = Field(
         default=600.0, ge=1, le=1e8, description="Seconds that a session with no stream is kept."
