@@ -14,7 +14,7 @@ class History:
     def __init__(self, max_bytes: int) -> None:
         self.runs: deque[list[Incoming]] = deque()
         self._max_bytes = max_bytes
-        self._bytes = 0
+        self.size_bytes = 0
 
     def append(self, frame: Incoming) -> None:
         if frame.keyframe:
@@ -22,8 +22,12 @@ class History:
         elif not self.runs:
             return
         self.runs[-1].append(frame)
-        self._bytes += len(frame.data) + _BOOKKEEPING_BYTES
-        while self._bytes > self._max_bytes:
+        self.size_bytes += len(frame.data) + _BOOKKEEPING_BYTES
+        self.trim(self._max_bytes)
+
+    def trim(self, max_bytes: int) -> None:
+        """Drops the oldest frames until the rest fit."""
+        while self.runs and self.size_bytes > max_bytes:
             self._drop_oldest_run()
 
     def forget_before(self, frame_id: int) -> None:
@@ -49,4 +53,4 @@ class History:
             yield first
 
     def _drop_oldest_run(self) -> None:
-        self._bytes -= sum(len(frame.data) + _BOOKKEEPING_BYTES for frame in self.runs.popleft())
+        self.size_bytes -= sum(len(frame.data) + _BOOKKEEPING_BYTES for frame in self.runs.popleft())

@@ -28,6 +28,7 @@ Reply = bytes | pb.CommandResult
 """A serialized TrackResponse, or a command's result, which waits until the session is saved."""
 
 _VIDEO_CODECS = {pb.CODEC_H264: "h264", pb.CODEC_H265: "h265"}
+_OWN_BYTES = 64 << 10
 _MAX_MICROSECONDS = 2**32 - 1
 _MAX_FRAME_ID = 2**64 - 1
 
@@ -58,6 +59,20 @@ class Session:
         self.skipped_count = 0
         self._meter = meter
         self._started = 0.0
+
+    @property
+    def history_bytes(self) -> int:
+        """The part of `memory_bytes` that `trim_history` can give back. Any thread may read it."""
+        return self.source.history.size_bytes
+
+    def memory_bytes(self) -> int:
+        """An estimate of all that the session holds."""
+        replies = sum(map(len, self.replies.values()))
+        return _OWN_BYTES + self.history_bytes + replies
+
+    def trim_history(self, max_bytes: int) -> None:
+        """Drops the oldest frames, which shortens the reach of late commands."""
+        self.source.history.trim(max_bytes)
 
     def is_quick(self, request: Request) -> bool:
         """Whether handling this takes less time than handing it to another thread."""
