@@ -1,0 +1,1 @@
+"""Builds the tracking network from labelled clips and stills. Needs PyTorch."""

@@ -1,0 +1,64 @@
+"""Builds the tracking network. Run the same command again to resume it, or to train for longer."""
+
+import argparse
+import os
+import sys
+import zlib
+from pathlib import Path
+
+import cv2
+import numpy as np
+import torch
+
+from keepsight_trackers.evaluation import EvaluationError, find_clips
+from training.batches import Sampler
+from training.loop import WEIGHTS_FILE, Run
+from training.sources import Subject, read_clip, read_stills
+
+
+def _arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(prog="python -m training", description=__doc__)
+    add = parser.add_argument
+    add("output", type=Path, help=f"a folder for the checkpoint and {WEIGHTS_FILE}")
+    add("--clips", type=Path, nargs="+", default=[], help="folders of labelled clips")
+    add("--stills", type=Path, nargs="+", default=[], help="folders with boxes.csv and img/")
+    add("--hold-out", nargs="+", default=[], metavar="CLIP", help="clips to leave out, by name")
+    add("--steps", type=int, default=40_000, help="default: %(default)s")
+    add("--seed", type=int, default=0, help="default: %(default)s")
+    add("--threads", type=int, default=os.cpu_count(), help="default: one for each core")
+    add("--bfloat16", action="store_true", help="faster on a CPU that has such instructions")
+    return parser.parse_args()
+
+
+def _read_clips(folders: list[Path], held_out: list[str]) -> list[Subject]:
+    clips = [clip for folder in folders for clip in find_clips(folder)]
+    for name in set(held_out) - {clip.name for clip in clips}:
+        raise EvaluationError(f"there is no clip called {name} to hold out")
+    return [
+        subject
+        for clip in clips
+        if clip.name not in held_out
+        for subject in read_clip(clip, np.random.default_rng(zlib.crc32(str(clip).encode())))
+    ]
+
+
+def main() -> None:
+    arguments = _arguments()
+    cv2.setNumThreads(1)
+    torch.set_num_threads(arguments.threads)
+    torch.set_flush_denormal(True)
+    try:
+        tracked = _read_clips(arguments.clips, arguments.hold_out)
+        stills = [subject for folder in arguments.stills for subject in read_stills(folder)]
+    except (EvaluationError, OSError) as error:
+        sys.exit(f"error: {error}")
+    if len(tracked) < 2 and len(stills) < 2:
+        sys.exit("error: training needs at least two targets in --clips or two objects in --stills")
+    print(f"{len(tracked)} targets of clips and {len(stills)} objects of stills", flush=True)
+    arguments.output.mkdir(parents=True, exist_ok=True)
+    run = Run(arguments.output, arguments.seed, arguments.bfloat16)
+    run.train(Sampler(tracked, stills), arguments.steps)
+    print(f"wrote {arguments.output / WEIGHTS_FILE}")
+
+
+main()

@@ -1,0 +1,148 @@
+"""Draws batches of views, with the questions that the head is asked about them."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from numpy.random import Generator
+from torch import Tensor
+
+from keepsight_trackers.box import Box
+from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY
+from training.camera_effects import Look
+from training.canvas import in_view
+from training.geometry import Jitter
+from training.sources import Subject
+from training.views import Actor, Props, Shoot, View, pick
+
+PAIRS = 8
+"""A batch has this many pairs of look-alikes, and three views of each subject."""
+VIEWS = 3
+
+_CLIP_SHARE = 0.375
+_MASKED_SHARE = 0.75
+_CROWD_POWER = -0.5
+"""A clip of many targets is drawn more often than a clip of one, but not in proportion."""
+_TEMPLATE_ERROR = Jitter(0.012, 0.04, 0.03)
+_NO_RECENT_SHARE, _WRONG_RECENT_SHARE = 0.15, 0.1
+_LEAST_VISIBLE = 0.25
+_NOWHERE = Box(0.3 * CROP, 0.3 * CROP, 0.4 * CROP, 0.4 * CROP)
+
+
+class Batch(NamedTuple):
+    """Boxes are corners in shares of the crop. Each question is one run of the head."""
+
+    pixels: Tensor
+    foreground: Tensor
+    subject_boxes: Tensor
+    """Of each view's own subject, slightly off, as a tracker's boxes are."""
+    subject_visibility: Tensor
+    searched: Tensor
+    """The view that each question is about."""
+    templates: Tensor
+    """The views that give each question's first and recent template."""
+    boxes: Tensor
+    """What each question should locate: the target, or failing that another object."""
+    visibility: Tensor
+    target_boxes: Tensor
+    target_visibility: Tensor
+
+
+class Sampler:
+    def __init__(self, tracked: Sequence[Subject], stills: Sequence[Subject]) -> None:
+        self._tracked = tracked
+        self._masked = [still for still in stills if still.sources[0].mask is not None]
+        self._boxed = [still for still in stills if still.sources[0].mask is None]
+        self._families: dict[tuple[str, bool], list[Subject]] = defaultdict(list)
+        for subject in (*tracked, *stills):
+            self._families[_family(subject)].append(subject)
+        weights = np.array([len(self._families[_family(s)]) ** _CROWD_POWER for s in tracked])
+        self._tracked_shares = weights / weights.sum()
+        places = [place for subject in tracked for place in subject.surroundings]
+        places += [still.sources[0] for still in stills[::2]]
+        cut_outs = [still.sources[0] for still in self._masked]
+        self._props = Props(cut_outs, places or [subject.sources[0] for subject in tracked])
+
+    def batch(self, random: Generator) -> Batch:
+        views: list[View] = []
+        names: list[str] = []
+        for _ in range(PAIRS):
+            actors = [Actor(subject, random) for subject in self._look_alikes(random)]
+            look, mirrored = Look.drawn(random, actors[0].from_still), random.random() < 0.5
+            # Seen from above, people and cars lie at any angle.
+            overhead = actors[0].subject.sources[0].mask is not None and random.random() < 0.15
+            tilt = random.uniform(-np.pi, np.pi) if overhead else 0.0
+            for actor, double in (actors, actors[::-1]):
+                views += Shoot(actor, double, look, self._props, random).views(mirrored, tilt)
+                names += [actor.subject.name] * VIEWS
+        return _assembled(views, names, random)
+
+    def _look_alikes(self, random: Generator) -> tuple[Subject, Subject]:
+        stills = self._masked if random.random() < _MASKED_SHARE else self._boxed
+        pool = stills or self._masked or self._boxed
+        if pool and (random.random() > _CLIP_SHARE or not self._tracked):
+            subject = pick(pool, random)
+        else:
+            subject = self._tracked[random.choice(len(self._tracked), p=self._tracked_shares)]
+        for candidates in (self._families[_family(subject)], self._tracked, pool):
+            if candidates and (double := pick(candidates, random)) is not subject:
+                return subject, double
+        return self._look_alikes(random)
+
+
+def _family(subject: Subject) -> tuple[str, bool]:
+    return subject.family, subject.sources[0].mask is None
+
+
+def _assembled(views: list[View], names: list[str], random: Generator) -> Batch:
+    own = [view.objects.get(name, (_NOWHERE, 0.0)) for view, name in zip(views, names, strict=True)]
+    questions = []
+    for first in range(0, len(views), VIEWS):
+        recent, current = first + 1, first + 2
+        double = (first // VIEWS ^ 1) * VIEWS
+        chance = random.random()
+        remembered = recent if own[recent][1] > 0.5 and chance > _NO_RECENT_SHARE else first
+        # A tracker that has slipped remembers the wrong object, and must still trust the first.
+        slipped = double + 1 if chance > 1 - _WRONG_RECENT_SHARE else remembered
+        earlier = current if own[current][1] > 0.7 and random.random() < 0.4 else first
+        questions += [
+            (current, first, slipped),
+            (recent, first, earlier),
+            (double + 2, first, slipped),
+        ]
+    targets = [_sighted(views[view], names[first]) for view, first, _ in questions]
+    located = [
+        target if target[1] > _LEAST_VISIBLE else _most_visible(views[view])
+        for target, (view, _, _) in zip(targets, questions, strict=True)
+    ]
+    pixels = torch.from_numpy(np.stack([view.picture for view in views])).permute(0, 3, 1, 2)
+    unknown = np.full((FOREGROUND_CELLS, FOREGROUND_CELLS), 128, np.uint8)
+    foreground = np.stack([unknown if v.foreground is None else v.foreground for v in views])
+    indices = torch.tensor(questions)
+    return Batch(
+        pixels.float() - GREY,
+        torch.from_numpy(foreground)[:, None] / 128 - 1,
+        *_tensors([(_TEMPLATE_ERROR.applied(box, random), seen) for box, seen in own]),
+        indices[:, 0],
+        indices[:, 1:],
+        *_tensors(located),
+        *_tensors(targets),
+    )
+
+
+def _sighted(view: View, name: str) -> tuple[Box, float]:
+    box, visibility = view.objects.get(name, (_NOWHERE, 0.0))
+    return box, visibility * in_view(box)
+
+
+def _most_visible(view: View) -> tuple[Box, float]:
+    sighted = (_sighted(view, name) for name in view.objects)
+    return max(sighted, key=lambda label: label[1], default=(_NOWHERE, 0.0))
+
+
+def _tensors(labels: list[tuple[Box, float]]) -> tuple[Tensor, Tensor]:
+    corners = [(x, y, x + width, y + height) for (x, y, width, height), _ in labels]
+    visibility = [float(seen) for _, seen in labels]
+    return torch.tensor(corners, dtype=torch.float32) / CROP, torch.tensor(visibility)

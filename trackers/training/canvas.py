@@ -1,0 +1,113 @@
+"""A crop under construction: a ground, with objects laid on it from back to front."""
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from keepsight_trackers.arrays import Doubles, Pixels
+from keepsight_trackers.box import Box
+from keepsight_trackers.parts.network.layout import CROP, GREY
+from training.geometry import Warp, bounds, outline, pose
+from training.sources import Source
+
+_WHOLE = Box(0, 0, CROP, CROP)
+
+
+class Canvas:
+    def __init__(self, ground: Pixels) -> None:
+        self.picture = ground
+        self.movers = np.zeros((CROP, CROP), np.uint8)
+        """Where the objects that a fixed camera would see moving are."""
+        self.objects: dict[str, tuple[Box, float]] = {}
+        """The box and the visible share of each object that has a name."""
+        self._beyond_edge: Pixels | None = None
+
+    def lay(self, source: Source, warp: Warp, moving: bool = True) -> None:
+        """Lays the source's masked object over all that is there."""
+        assert source.mask is not None
+        mask = warp.picture(source.mask)
+        self._cover(warp.picture(source.picture), mask)
+        if moving:
+            self.movers = np.maximum(self.movers, mask)
+
+    def lay_near(
+        self, source: Source, points: Doubles, box: Box, spread: float, random: Generator
+    ) -> Box:
+        """Lays an object of about the size of `box` near it, and returns where `points` went."""
+        posed = pose(random, random.normal(0, 0.1), 0.12, random.random() < 0.5)
+        own = bounds(points @ posed.T)
+        zoom = box.side / own.side * np.exp(random.normal(0.05, 0.22))
+        # The crop evens out the subject's shape, so it must do the same to its neighbours.
+        evened = (box.width / box.height / (own.width / own.height)) ** random.uniform(0, 0.5)
+        zooms = np.array([zoom * evened, zoom / evened])
+        centre = box.centre + random.normal(0, spread, 2) * (box.width, 0.6 * box.height)
+        region = Box(*(own.centre - centre / zooms), *(CROP / zooms))
+        warp = Warp(posed, region, 0.06, random)
+        self.lay(source, warp)
+        return bounds(warp.points(points))
+
+    def lay_obstacle(self, texture: Pixels, box: Box, random: Generator) -> None:
+        """Lays a pole, a wall or a bush over or beside the box."""
+        centre = box.centre + random.normal(0, 0.45, 2) * box[2:]
+        size = box.side * np.exp(random.normal((-0.4, 0.9), 0.6))
+        angle = random.normal(0, 12) + 90 * (random.random() < 0.35)
+        shape = tuple(centre), tuple(size), angle
+        mask = np.zeros((CROP, CROP), np.uint8)
+        if random.random() < 0.7:
+            cv2.fillConvexPoly(mask, cv2.boxPoints(shape).astype(np.int32), (255,))
+        else:
+            cv2.ellipse(mask, shape, (255,), -1)
+        self._cover(texture, mask)
+        self.movers[mask > 0] = 0
+
+    def cut_at_edge(self, box: Box, random: Generator) -> None:
+        """Lets the picture end near the box, on one side."""
+        axis = int(random.random() < 0.4)
+        side = random.choice((-1, 1))
+        edge = box.centre[axis] + side * box[2 + axis] * random.uniform(-0.4, 0.9)
+        beyond = (side * (np.arange(CROP) - edge) > 0).astype(np.uint8) * np.uint8(255)
+        self._beyond_edge = np.tile(beyond[:, None], CROP) if axis else np.tile(beyond, (CROP, 1))
+        self._hide(self._beyond_edge)
+
+    def finished(self, filmed: Pixels) -> Pixels:
+        if self._beyond_edge is not None:
+            filmed[self._beyond_edge > 0] = GREY
+        return filmed
+
+    def _cover(self, picture: Pixels, mask: Pixels) -> None:
+        alpha = cv2.GaussianBlur(mask, (3, 3), 0.6).astype(np.float32) / 255
+        self.picture = np.asarray(cv2.blendLinear(picture, self.picture, alpha, 1 - alpha))
+        self._hide(mask)
+
+    def _hide(self, mask: Pixels) -> None:
+        for name, (box, visibility) in self.objects.items():
+            x, y, width, height = box.grown(0.75, 0.9)
+            under = mask[
+                max(round(y), 0) : max(round(y + height), 0),
+                max(round(x), 0) : max(round(x + width), 0),
+            ]
+            if under.size:
+                self.objects[name] = box, visibility * (1 - cv2.mean(under)[0] / 255)
+
+
+def scenery(source: Source, random: Generator) -> Pixels:
+    """A random piece of a picture, enlarged enough that the picture's own object means nothing."""
+    height, width = source.picture.shape[:2]
+    side = max(int(min(height, width) * random.uniform(0.4, 1)), 1)
+    top, left = random.integers(height - side + 1), random.integers(width - side + 1)
+    piece = source.picture[top : top + side, left : left + side]
+    return np.asarray(cv2.resize(piece, (2 * CROP, 2 * CROP)), np.uint8)
+
+
+def window(ground: Pixels, random: Generator) -> Pixels:
+    """A crop of `scenery`, so that two views have the same ground in different places."""
+    top, left = random.integers(CROP // 4, 3 * CROP // 4, 2)
+    return ground[top : top + CROP, left : left + CROP].copy()
+
+
+def in_view(box: Box) -> bool:
+    return _WHOLE.grown(0.92).shared_area(Box.around(box.centre, 1, 1)) > 0
+
+
+def object_points(source: Source) -> Doubles:
+    return outline(source.box) if source.contour is None else source.contour

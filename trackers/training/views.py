@@ -1,0 +1,204 @@
+"""Makes three views of a subject: when it was first boxed, a moment ago, and now."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, TypeVar
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from keepsight_trackers.arrays import Doubles, Pixels
+from keepsight_trackers.box import Box
+from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY, crop_region
+from training.camera_effects import Look, filmed, measured_foreground
+from training.canvas import Canvas, object_points, scenery, window
+from training.geometry import Jitter, Warp, bounds, outline, pose
+from training.sources import Source, Subject
+
+T = TypeVar("T")
+
+_EXACT, _CLOSE, _FAR = Jitter(0.01, 0.03, 0.02), Jitter(0.04, 0.1, 0.07), Jitter(0.16, 0.22, 0.14)
+_FAR_SHARE = 0.45
+_PART_SHARE, _LOOSE_BOX_SHARE = 0.16, 0.4
+_SMALLEST_PART = 14
+_CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.75, 0.45, 0.2
+_CLEARLY_VISIBLE = 0.75
+_RECENT_SECONDS = 0.7
+
+
+class Hazards(NamedTuple):
+    """The chance of each thing that may befall a view."""
+
+    absent: float
+    behind: float
+    in_front: float
+    obstacle: float
+    edge: float
+
+
+_FIRST = Hazards(absent=0, behind=0.2, in_front=0.04, obstacle=0.02, edge=0.02)
+_RECENT = Hazards(absent=0, behind=0.3, in_front=0.12, obstacle=0.06, edge=0.04)
+_CURRENT = Hazards(absent=0.07, behind=0.35, in_front=0.3, obstacle=0.16, edge=0.07)
+
+
+class View(NamedTuple):
+    picture: Pixels
+    foreground: Pixels | None
+    objects: dict[str, tuple[Box, float]]
+    """The box and the visible share of each subject in the crop."""
+
+
+@dataclass(frozen=True)
+class Props:
+    """What views are dressed with."""
+
+    cut_outs: Sequence[Source]
+    grounds: Sequence[Source]
+
+
+def pick(items: Sequence[T], random: Generator) -> T:
+    return items[random.integers(len(items))]
+
+
+class Actor:
+    """A subject, with the way that its box is drawn, which is the same in all its views."""
+
+    def __init__(self, subject: Subject, random: Generator) -> None:
+        self.subject = subject
+        self.from_still = len(subject.sources) == 1
+        self._corners = np.array([[0.0, 0.0], [1.0, 1.0]])
+        self.is_part = self.from_still and random.random() < _PART_SHARE and self._cut_part(random)
+        if not self.is_part and random.random() < _LOOSE_BOX_SHARE:
+            self._corners += random.normal([[-0.02], [0.02]], 0.05, (2, 2))
+
+    def points(self, source: Source) -> Doubles:
+        """Points whose bounds are the box, in any pose."""
+        points = outline(source.box) if self.is_part else object_points(source)
+        origin, size = np.array(source.box[:2]), np.array(source.box[2:])
+        low, high = self._corners
+        return np.asarray(origin + low * size + (points - origin) * (high - low))
+
+    def sources(self, random: Generator) -> tuple[Source, Source, Source]:
+        sources = self.subject.sources
+        clear = [source for source in sources if source.visibility >= _CLEARLY_VISIBLE] or sources
+        current = pick(sources, random)
+        then = current.time - random.exponential(_RECENT_SECONDS)
+        return pick(clear, random), min(clear, key=lambda s: abs(s.time - then)), current
+
+    def _cut_part(self, random: Generator) -> bool:
+        """Boxes only a part, as users box a face. Half of the parts are at the object's top."""
+        source = self.subject.sources[0]
+        side = source.box.side * random.uniform(0.25, 0.6)
+        size = (side * np.exp(random.normal(0, 0.2, 2)) / source.box[2:]).clip(0, 1)
+        low = random.random(2) * (1 - size) * (1, random.random() < 0.5)
+        x, y = (source.box[:2] + (low + size / 2) * source.box[2:]).astype(int)
+        on_object = source.mask is None or source.mask[y : y + 1, x : x + 1].any()
+        if side < _SMALLEST_PART or not on_object:
+            return False
+        self._corners = np.array([low, low + size])
+        return True
+
+
+class Shoot:
+    """Films one actor, with a look-alike who may walk into the picture."""
+
+    def __init__(
+        self, actor: Actor, double: Actor, look: Look, props: Props, random: Generator
+    ) -> None:
+        self._actor, self._double, self._look = actor, double, look
+        self._props, self._random = props, random
+        self._masked = actor.subject.sources[0].mask is not None
+        self._cut_out = self._masked and random.random() < _CUT_OUT_SHARE
+        self._fixed_camera = random.random() < (_FIXED_CAMERA_SHARE if self._cut_out else 0.75)
+
+    def views(self, mirrored: bool, tilt: float) -> tuple[View, View, View]:
+        random = self._random
+        first, recent, current = self._actor.sources(random)
+        ground = scenery(pick(self._props.grounds, random), random)
+        other_ground = scenery(pick(self._props.grounds, random), random)
+        lively = self._masked or not self._actor.from_still
+        turn = random.normal(0, 0.7 if random.random() < 0.15 else 0.12) if lively else 0.0
+        turn *= 1 if self._masked else 0.3
+        turned_round = random.random() < (0.35 if self._actor.from_still else 0.15)
+        stretch = 0.17 if self._actor.from_still else 0.05
+        then = pose(random, tilt + turn, stretch, mirrored != turned_round)
+        lately = pose(random, tilt, stretch / 2, mirrored)
+        now = pose(random, random.normal(0, 0.07 if self._masked else 0.02), stretch / 2, False)
+        first_ground = ground if random.random() < 0.3 else other_ground
+        return (
+            self._view(first, then, _EXACT, first_ground, _FIRST, 1.0),
+            self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35),
+            self._view(current, now @ lately, self._jitter(), ground, _CURRENT, 0.5),
+        )
+
+    def _jitter(self) -> Jitter:
+        return _FAR if self._random.random() < _FAR_SHARE else _CLOSE
+
+    def _view(
+        self,
+        source: Source,
+        posed: Doubles,
+        jitter: Jitter,
+        ground: Pixels,
+        hazards: Hazards,
+        light_change: float,
+    ) -> View:
+        random, actor = self._random, self._actor
+        absent = random.random() < hazards.absent
+        if absent and actor.subject.surroundings:
+            source = pick(actor.subject.surroundings, random)
+        points = actor.points(source)
+        region = crop_region(jitter.applied(bounds(points @ posed.T), random))
+        warp = Warp(posed, region, 0.11 if actor.from_still else 0.02, random)
+        box = bounds(warp.points(points))
+
+        canvas = Canvas(window(ground, random))
+        if self._cut_out:
+            while random.random() < hazards.behind:
+                self._add_passer_by(canvas, box, 0.8)
+            if not absent:
+                canvas.lay(source, warp, moving=random.random() > _PARKED_SHARE)
+        elif not absent or source.visibility == 0:
+            if not actor.from_still or random.random() < 0.3:
+                canvas.picture = np.full((CROP, CROP, 3), GREY, np.uint8)
+            canvas.picture = warp.picture(source.picture, canvas.picture)
+            for name, (place, visibility) in source.others.items():
+                if name == self._double.subject.name:
+                    canvas.objects[name] = bounds(warp.points(outline(place))), visibility
+        if not absent:
+            canvas.objects[actor.subject.name] = box, source.visibility
+        self._add_occluders(canvas, box, hazards)
+
+        change = light_change * (1 if actor.from_still else 0.7)
+        picture = canvas.finished(filmed(canvas.picture, self._look, change, random))
+        return View(picture, self._foreground(canvas, source, warp), canvas.objects)
+
+    def _add_occluders(self, canvas: Canvas, box: Box, hazards: Hazards) -> None:
+        random = self._random
+        if random.random() < hazards.in_front:
+            self._add_passer_by(canvas, box, 0.6)
+        if random.random() < hazards.obstacle:
+            texture = window(scenery(pick(self._props.grounds, random), random), random)
+            canvas.lay_obstacle(texture, box, random)
+        if random.random() < hazards.edge:
+            canvas.cut_at_edge(box, random)
+
+    def _add_passer_by(self, canvas: Canvas, box: Box, spread: float) -> None:
+        random, double = self._random, self._double
+        source, name = double.subject.sources[0], double.subject.name
+        can_enter = source.mask is not None and not double.is_part and name not in canvas.objects
+        if can_enter and random.random() < 0.65:
+            place = canvas.lay_near(source, double.points(source), box, spread, random)
+            canvas.objects[name] = place, 1.0
+        elif self._props.cut_outs:
+            extra = pick(self._props.cut_outs, random)
+            canvas.lay_near(extra, object_points(extra), box, spread, random)
+
+    def _foreground(self, canvas: Canvas, source: Source, warp: Warp) -> Pixels | None:
+        if self._fixed_camera and self._cut_out:
+            return measured_foreground(canvas.movers, self._random)
+        if self._fixed_camera and source.foreground is not None:
+            movers = np.maximum(warp.picture(source.foreground), canvas.movers)
+            return np.asarray(cv2.resize(movers, (FOREGROUND_CELLS, FOREGROUND_CELLS)), np.uint8)
+        return None
