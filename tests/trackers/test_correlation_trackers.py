@@ -7,9 +7,9 @@ import pytest
 
 from keepsight_trackers import Box, Frame, State, create
 from keepsight_trackers.drawing import Scene, backdrop, path
-from keepsight_trackers.parts.complementary import ComplementaryLearners, LearnerParameters
-from keepsight_trackers.parts.scale import ScaleFilter
-from keepsight_trackers.parts.window import Window
+from keepsight_trackers.parts.filters.complementary import ComplementaryLearners, LearnerParameters
+from keepsight_trackers.parts.filters.scale import ScaleFilter
+from keepsight_trackers.parts.filters.window import Window
 
 AWAY = Box(-500, -500, 44, 56)
 

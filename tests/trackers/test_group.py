@@ -7,8 +7,10 @@ import numpy as np
 import pytest
 
 import keepsight_trackers as kt
-from keepsight_trackers import Box, State, TargetGroup, create, snapshot
+from keepsight_trackers import Box, State, TargetGroup, create
 from keepsight_trackers.drawing import Scene, backdrop, path
+from keepsight_trackers.runtime import snapshot
+from keepsight_trackers.tracks.conflicts import Conflicts
 
 BOXES = path((30, 90, 40, 56), (150, 100, 40, 56), 40)
 FRAMES = list(Scene(BOXES).frames())
@@ -37,7 +39,8 @@ def test_a_vanished_target_is_occluded_then_lost_then_ends_once():
 def test_a_lone_tracker_goes_on_answering_after_the_timeout():
     tracker = create(lost_timeout=1)
     tracker.init(FRAMES[0], BOXES[0], time=0)
-    assert [tracker.update(EMPTY, time=time).state for time in (2, 3)] == [State.ENDED] * 2
+    states = [tracker.update(EMPTY, time=step / 4).state for step in range(1, 8)]
+    assert states[-2:] == [State.ENDED] * 2
 
 
 def test_a_late_correction_applies_its_offset_once():
@@ -60,8 +63,7 @@ def test_a_correction_that_forgets_starts_on_another_object():
 
 def test_a_target_that_catches_up_gives_the_track_of_one_added_on_time():
     late = TargetGroup()
-    behind = late.empty_like()
-    behind.add("a", FRAMES[0], BOXES[0], time=0)
+    behind = late.rewound("a", FRAMES[0], BOXES[0], time=0)
     for index in range(1, 11):
         behind.update(FRAMES[index], time=index / 30)
     late.adopt(behind)
@@ -71,8 +73,8 @@ def test_a_target_that_catches_up_gives_the_track_of_one_added_on_time():
 def test_two_boxes_drawn_on_one_object_both_follow_it():
     group = started(frames=1)
     group.add("b", FRAMES[0], BOXES[0].shifted(1, 1))
-    *_, results = map(group.update, FRAMES[1:15])
-    assert [result.state for result in results.values()] == [State.TRACKING] * 2
+    for results in map(group.update, (FRAMES[1:] + FRAMES[-2::-1]) * 5):
+        assert [result.state for result in results.values()] == [State.TRACKING] * 2
 
 
 def test_a_target_that_comes_onto_anothers_object_gives_way():
@@ -82,6 +84,102 @@ def test_a_target_that_comes_onto_anothers_object_gives_way():
     group.place("b", BOXES[1])
     results = group.update(FRAMES[2])
     assert (results["a"].occluded, results["b"].occluded) == (False, True)
+
+
+@pytest.mark.parametrize("name", kt.tracker_names())
+def test_nothing_is_learned_from_a_sighting_that_is_overruled(name, monkeypatch):
+    def after_a_view_of(picture):
+        group = started(frames=3, tracker=name)
+        with monkeypatch.context() as patch:
+            patch.setattr(Conflicts, "losers", lambda self, claims: {"a"})
+            overruled = group.update(picture, time=3 / 30)["a"]
+        return overruled, group.update(FRAMES[4], time=4 / 30)["a"]
+
+    (overruled, after), (other, after_other) = map(after_a_view_of, (FRAMES[3], FRAMES[6]))
+    assert overruled.state is State.OCCLUDED
+    assert overruled.box == other.box
+    assert after.box.iou(after_other.box) > 0.9
+    assert after.box.iou(BOXES[4]) > 0.6
+
+
+@pytest.mark.parametrize("name", ["kcf", "staple", "superpixel"])
+def test_a_damaged_frame_is_tracked_with_less_confidence_and_teaches_nothing(name):
+    clean, damaged = (started(frames=3, tracker=name) for _ in range(2))
+    result = damaged.update(kt.Frame.from_array(FRAMES[3]).as_damaged())["a"]
+    assert result.box.iou(BOXES[3]) > 0.7
+    assert result.confidence < clean.update(FRAMES[3])["a"].confidence
+    assert damaged.snapshot() != clean.snapshot()
+
+
+@pytest.mark.parametrize("times", [[0], [3600], [-3600], [1.8e9], [0, 0]], ids=str)
+@pytest.mark.parametrize("lasting", [False, True], ids=["glitch", "jump"])
+def test_no_step_in_time_ends_a_hidden_target(times, lasting):
+    group = TargetGroup(lost_timeout=1)
+    group.add("a", FRAMES[0], BOXES[0], time=5000)
+    stamps = [5000 + index / 30 for index in range(1, 12)]
+    rest = [stamp + lasting * (times[0] - stamps[4]) for stamp in stamps[4 + len(times) :]]
+    stamps[4:] = [*times, *rest]
+    for index, stamp in enumerate(stamps, 1):
+        result = group.update(EMPTY if 3 <= index < 9 else FRAMES[min(index, 3)], stamp)["a"]
+        assert result.state is not State.ENDED
+    assert not result.occluded
+
+
+def test_the_result_on_which_a_target_is_found_again_is_marked():
+    group = started(frames=3)
+    results = [group.update(picture)["a"] for picture in [EMPTY] * 4 + FRAMES[4:12]]
+    first_seen = [result.occluded for result in results].index(False)
+    assert [result.found_again for result in results] == [i == first_seen for i in range(12)]
+
+
+def test_a_target_can_be_made_to_end_when_it_leaves_the_picture():
+    boxes = path((220, 90, 36, 52), (440, 90, 36, 52), 60)
+    first, *frames = Scene(boxes).frames()
+    searching, ending = TargetGroup(), TargetGroup(end_on_exit=True)
+    for group in (searching, ending):
+        group.add("a", first, boxes[0])
+    states = [result.state for frame in frames for result in ending.update(frame).values()]
+    assert states[-1] is State.ENDED
+    assert len(states) > 22
+    assert [searching.update(frame)["a"].state for frame in frames][-1] is State.OUT_OF_VIEW
+
+
+def test_a_late_box_on_another_object_is_not_reported_as_seen():
+    group, elsewhere = started(frames=10), Box(240, 20, 40, 56)
+    assert group.agrees("a", BOXES[3].shifted(4, 2), at=3 / 30)
+    assert not group.agrees("a", elsewhere, at=3 / 30)
+    assert not group.agrees("a", BOXES[0], at=-5)
+    with pytest.raises(kt.InvalidBoxError, match="another object"):
+        group.correct("a", FRAMES[9], elsewhere, at=3 / 30, forget=True)
+    result = group.correct("a", FRAMES[9], elsewhere, at=3 / 30)
+    assert (result.box, result.state) == (elsewhere, State.OCCLUDED)
+
+
+@pytest.mark.parametrize("forget", [False, True])
+def test_a_rewound_target_catches_up_with_the_object_in_its_box(forget):
+    group = TargetGroup()
+    group.add("a", FRAMES[0], (240, 20, 40, 56), time=0)
+    for index in range(1, 25):
+        group.update(FRAMES[index], time=index / 30)
+    behind = group.rewound("a", FRAMES[2], BOXES[2], 2 / 30, forget)
+    for index in range(3, 25):
+        behind.update(FRAMES[index], time=index / 30)
+    group.adopt(behind)
+    result = group.update(FRAMES[25], time=25 / 30)["a"]
+    assert result.box.iou(BOXES[25]) > 0.7
+    assert not result.occluded
+
+
+@pytest.mark.parametrize("name", kt.tracker_names())
+def test_a_hidden_target_is_found_from_its_portrait(name):
+    portrait, group = started(frames=1, tracker=name).portrait("a"), TargetGroup(name)
+    assert len(portrait) < 12_000
+    assert group.add_unseen("a", portrait, BOXES[1], (320, 240), 0.5).state is State.OCCLUDED
+    *_, results = map(group.update, FRAMES[2:10])
+    assert results["a"].box.iou(BOXES[9]) > 0.5
+    assert not results["a"].occluded
+    with pytest.raises(kt.SnapshotError):
+        group.add_unseen("b", portrait[:40], BOXES[1], (320, 240))
 
 
 def test_frames_may_shrink_only_as_far_as_the_smallest_target_allows():

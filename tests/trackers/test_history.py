@@ -1,6 +1,6 @@
 import pytest
 
-from keepsight_trackers.parts.history import Calibration, Quality, ResponseHistory
+from keepsight_trackers.parts.filters.history import Calibration, Quality, ResponseHistory
 
 
 def wavering():
@@ -37,9 +37,11 @@ def test_the_decline_from_the_first_perfect_responses_is_no_fall():
 
 def test_a_long_wait_admits_a_changed_target_but_never_the_background():
     history = wavering()
-    assert not history.admit(Quality(0.2, 50), 0.5)
-    assert not any(history.admit(Quality(0.15, 50), 0.5) for _ in range(2000))
-    assert history.admit(Quality(0.2, 50), 0.5)
+    assert not history.is_clear(Quality(0.2, 50), 0.5)
+    for _ in range(2000):
+        history.relax()
+        assert not history.is_clear(Quality(0.15, 50), 0.5)
+    assert history.is_clear(Quality(0.2, 50), 0.5)
 
 
 def test_a_weak_moment_lowers_confidence_until_a_correction():
@@ -47,5 +49,5 @@ def test_a_weak_moment_lowers_confidence_until_a_correction():
     before = history.confidence(usual, weights)
     history.confidence(Quality(0.1, 10), weights)
     assert history.confidence(usual, weights) < before - 0.2
-    history.reassure()
+    history.clear_doubt()
     assert history.confidence(usual, weights) == before

@@ -3,8 +3,8 @@
 import numpy as np
 import pytest
 
-from keepsight_trackers.parts.correlation import gaussian_label, spatial, spectrum
-from keepsight_trackers.parts.kernel_filter import KernelFilter, gaussian_correlation
+from keepsight_trackers.parts.filters.correlation import gaussian_label, spatial, spectrum
+from keepsight_trackers.parts.filters.kernel_filter import KernelFilter, gaussian_correlation
 
 SHAPE, SIGMA, REGULARISATION = (5, 8), 0.7, 1e-2
 FIRST, SECOND, THIRD = np.random.default_rng(0).random((3, *SHAPE, 3), np.float32)

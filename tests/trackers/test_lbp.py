@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from keepsight_trackers.parts.lbp import lbp, lbp_cosine
+from keepsight_trackers.parts.features.lbp import lbp, lbp_cosine
 
 GREYS = np.random.default_rng(0).integers(0, 9, (3, 7, 10)).astype(np.float32)
 

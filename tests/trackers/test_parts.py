@@ -8,22 +8,22 @@ import pytest
 
 from keepsight_trackers import Box, Frame
 from keepsight_trackers.drawing import Scene, backdrop, figure, paste
-from keepsight_trackers.parts import masked_filter
-from keepsight_trackers.parts.background import Background
-from keepsight_trackers.parts.color_names import color_names
-from keepsight_trackers.parts.correlation import (
+from keepsight_trackers.parts.features.color_names import color_names
+from keepsight_trackers.parts.features.histogram import ColourModel
+from keepsight_trackers.parts.features.hog import hog
+from keepsight_trackers.parts.filters import masked_filter
+from keepsight_trackers.parts.filters.correlation import (
     LinearFilter,
     cross_spectrum,
     gaussian_label,
     spatial,
     spectrum,
 )
-from keepsight_trackers.parts.egomotion import estimate_motion, is_same_view
-from keepsight_trackers.parts.histogram import ColourModel
-from keepsight_trackers.parts.hog import hog
-from keepsight_trackers.parts.kalman import ConstantVelocity
-from keepsight_trackers.parts.response import apce, find_peak
-from keepsight_trackers.parts.scale import ScaleFilter
+from keepsight_trackers.parts.filters.kalman import ConstantVelocity
+from keepsight_trackers.parts.filters.response import apce, find_peak
+from keepsight_trackers.parts.filters.scale import ScaleFilter
+from keepsight_trackers.scene.background import Background
+from keepsight_trackers.scene.egomotion import estimate_motion, is_same_view
 
 RANDOM = np.random.default_rng
 

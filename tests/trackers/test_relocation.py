@@ -5,9 +5,15 @@ import pytest
 
 from keepsight_trackers import Box, Frame
 from keepsight_trackers.drawing import Scene
-from keepsight_trackers.parts.hough import implied_poses, vote
-from keepsight_trackers.parts.orb import Points, find_points, two_nearest
-from keepsight_trackers.parts.relocation import Matches, Relocator, View, match, relocated_size
+from keepsight_trackers.parts.features.orb import Points, find_points, two_nearest
+from keepsight_trackers.parts.search.hough import implied_poses, vote
+from keepsight_trackers.parts.search.relocation import (
+    Matches,
+    Relocator,
+    View,
+    match,
+    relocated_size,
+)
 
 
 def random_places(random, count, reach):

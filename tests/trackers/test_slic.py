@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from keepsight_trackers.parts.slic import slic, superpixel_means
+from keepsight_trackers.parts.features.slic import slic, superpixel_means
 
 
 def known_regions():

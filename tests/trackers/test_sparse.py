@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from keepsight_trackers.parts.sparse import joint_sparse_codes, shrink_singular_values
+from keepsight_trackers.parts.search.sparse import joint_sparse_codes, shrink_singular_values
 
 USED = [3, 17, 40]
 

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from keepsight_trackers.parts.swarm import maximise
+from keepsight_trackers.parts.search.swarm import maximise
 
 
 def fly(fitness, seed=0, reach=(5, 5), generations=80, tolerance=-1.0):

@@ -14,20 +14,22 @@ from keepsight_trackers.errors import (
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.group import DEFAULT_LOST_TIMEOUT, TargetGroup
 from keepsight_trackers.parameters import ParameterInfo
-from keepsight_trackers.registry import (
+from keepsight_trackers.result import Result, State
+from keepsight_trackers.runtime.registry import (
     DEFAULT_TRACKER,
     TrackerInfo,
     describe_trackers,
     tracker_names,
 )
-from keepsight_trackers.result import Result, State
-from keepsight_trackers.runtime import use_one_thread, warm_up
+from keepsight_trackers.runtime.threads import use_one_thread, warm_up
+from keepsight_trackers.scene.clock import Clock
 from keepsight_trackers.tracker import Tracker, create
 
 __all__ = [
     "DEFAULT_LOST_TIMEOUT",
     "DEFAULT_TRACKER",
     "Box",
+    "Clock",
     "DuplicateTargetError",
     "Frame",
     "InvalidBoxError",

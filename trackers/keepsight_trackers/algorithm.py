@@ -1,16 +1,16 @@
 """What an algorithm must do. Input checks, states, timeouts and saving are done for it."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import ClassVar, Generic, NamedTuple
 
 from keepsight_trackers.box import Box
-from keepsight_trackers.camera import Camera
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import P, Parameters
 from keepsight_trackers.result import State
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.runtime.snapshot import Stateful
+from keepsight_trackers.scene.camera import Camera
 
 
 class Sighting(NamedTuple):
@@ -22,6 +22,11 @@ class Sighting(NamedTuple):
     """TRACKING, PARTIALLY_OCCLUDED or OCCLUDED. The other states follow from OCCLUDED."""
     doubtful: bool = False
     """With OCCLUDED: the box is on something that may be the target, and is to be followed."""
+    learn: Callable[[], Box | None] | None = None
+    """Is called once the sighting is known to stand, and may return a more exact box.
+
+    It is not called if another target has a better claim to the object, or the frame is damaged.
+    """
 
 
 @dataclass(frozen=True)
@@ -38,7 +43,7 @@ class Context:
     """Seconds for which the target has been hidden; 0 if it was seen on the previous frame."""
     camera: Camera
     neighbours: Sequence[Box]
-    """Where the same camera's other targets are seen."""
+    """Where the same camera's other visible targets are expected."""
 
 
 class Algorithm(Stateful, ABC, Generic[P]):
@@ -52,6 +57,8 @@ class Algorithm(Stateful, ABC, Generic[P]):
     """Whether `Context.camera` should measure camera motion and foreground."""
     detail: ClassVar[float] = 64
     """The side, in pixels, above which a target gains nothing from more resolution."""
+    memory_bytes: ClassVar[int] = 2**20
+    """About how much one target holds, which a server counts against its memory budget."""
 
     def __init__(self, parameters: P, frame: Frame, box: Box) -> None:
         """Subclasses learn the target from its first box."""
@@ -59,10 +66,7 @@ class Algorithm(Stateful, ABC, Generic[P]):
 
     @abstractmethod
     def update(self, frame: Frame, context: Context) -> Sighting:
-        """Finds the target in the next frame, and learns from it."""
+        """Finds the target in the next frame. Learning is best left to `Sighting.learn`."""
 
     def correct(self, frame: Frame, box: Box) -> None:
-        """Hears that the target is at `box`, which the next `Context.previous` will be."""
-
-    def disown(self) -> None:
-        """Hears that the last sighting was of another target."""
+        """Called when the caller corrects the target's box. The next `Context` starts from it."""

@@ -6,6 +6,9 @@ import math
 from collections.abc import Iterable
 from typing import NamedTuple, SupportsFloat
 
+import numpy as np
+
+from keepsight_trackers.arrays import Doubles
 from keepsight_trackers.errors import InvalidBoxError
 
 
@@ -92,3 +95,12 @@ class Box(NamedTuple):
     def iou(self, other: Box) -> float:
         shared = self.shared_area(other)
         return shared / (self.area + other.area - shared)
+
+
+def overlaps(a: Doubles, b: Doubles) -> Doubles:
+    """The IoU of arrays whose last axis is a box. A box of NaN overlaps nothing."""
+    ends = np.minimum(a[..., :2] + a[..., 2:], b[..., :2] + b[..., 2:])
+    shared = (ends - np.maximum(a[..., :2], b[..., :2])).clip(0).prod(axis=-1)
+    union = a[..., 2:].prod(axis=-1) + b[..., 2:].prod(axis=-1) - shared
+    ratio: Doubles = np.divide(shared, union, out=np.zeros(shared.shape), where=union > 0)
+    return np.minimum(ratio, 1)  # Rounding must not lift a perfect box over 1.

@@ -44,6 +44,8 @@ class Frame:
     height: int
     orientation: int = 1
     to_bgr: Floats | None = None
+    damaged: bool = False
+    """Parts of the picture may be wrong, so it is tracked with caution and not learned from."""
 
     @classmethod
     def from_array(
@@ -77,6 +79,9 @@ class Frame:
     @property
     def bounds(self) -> Box:
         return Box(0.0, 0.0, float(self.width), float(self.height))
+
+    def as_damaged(self) -> Frame:
+        return replace(self, damaged=True)
 
     def turned(self, quarter_turns: int) -> Frame:
         """The picture turned clockwise."""

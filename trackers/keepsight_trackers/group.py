@@ -5,14 +5,11 @@ from __future__ import annotations
 import copy
 import math
 from collections.abc import Iterable, Mapping
-from dataclasses import replace
 from numbers import Real
 from typing import SupportsFloat
 
-from keepsight_trackers import snapshot
 from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.box import Box
-from keepsight_trackers.camera import Camera
 from keepsight_trackers.errors import (
     DuplicateTargetError,
     InvalidFrameError,
@@ -22,13 +19,20 @@ from keepsight_trackers.errors import (
 )
 from keepsight_trackers.frame import Frame, as_frame
 from keepsight_trackers.parameters import build
-from keepsight_trackers.registry import DEFAULT_TRACKER, load_algorithm
 from keepsight_trackers.result import Result, State
-from keepsight_trackers.snapshot import Stateful
-from keepsight_trackers.target import Target
+from keepsight_trackers.runtime import snapshot
+from keepsight_trackers.runtime.registry import DEFAULT_TRACKER, load_algorithm
+from keepsight_trackers.runtime.snapshot import Stateful
+from keepsight_trackers.scene.camera import Camera
+from keepsight_trackers.scene.clock import Clock
+from keepsight_trackers.scene.coordinates import Coordinates, Size
+from keepsight_trackers.tracks.conflicts import Conflicts
+from keepsight_trackers.tracks.target import Step, Target, TargetSettings
 
 DEFAULT_LOST_TIMEOUT = 60.0
-_USUAL_INTERVAL = 1 / 30
+
+_REDUCTIONS = 1, 2, 4, 8
+_NO_PICTURE = 1, 1
 
 
 class TargetGroup(Stateful):
@@ -43,22 +47,17 @@ class TargetGroup(Stateful):
         parameters: Mapping[str, object] | None = None,
         lost_timeout: float = DEFAULT_LOST_TIMEOUT,
         *,
+        end_on_exit: bool = False,
         drop_ended: bool = True,
     ) -> None:
-        self._tracker = tracker
-        self._parameters = build(load_algorithm(tracker).parameter_type, parameters or {})
+        checked = build(load_algorithm(tracker).parameter_type, parameters or {})
         if not (_is_number(lost_timeout) and lost_timeout > 0):
             raise InvalidParameterError(
                 f"lost_timeout must be a positive number of seconds, not {lost_timeout!r:.80}"
             )
-        self._lost_timeout = float(lost_timeout)
+        self._settings = TargetSettings(tracker, checked, float(lost_timeout), bool(end_on_exit))
         self._drop_ended = drop_ended
-        self._targets: dict[str, Target] = {}
-        self._camera: Camera | None = None
-        self._time: float | None = None
-        self._interval = _USUAL_INTERVAL
-        self._picture_size = (0, 0)
-        self._fixed_size: tuple[int, int] | None = None
+        self.clear()
 
     def __len__(self) -> int:
         return len(self._targets)
@@ -69,24 +68,28 @@ class TargetGroup(Stateful):
     @property
     def results(self) -> dict[str, Result]:
         """Each target's latest result, in the pixels of the latest frame."""
-        return {name: self._shown(target.result) for name, target in self._targets.items()}
+        outward = self._coordinates.outward
+        return {target_id: outward(target.result) for target_id, target in self._targets.items()}
+
+    @property
+    def memory_bytes(self) -> int:
+        """About how much memory the targets hold. The camera counts as one more."""
+        return (len(self) + 1) * self._settings.algorithm.memory_bytes if self._targets else 0
 
     def update(self, frame: Frame | Pixels, time: float | None = None) -> dict[str, Result]:
         """Tracks every target into the next frame, captured at `time` seconds."""
-        picture = as_frame(frame)
-        elapsed = self._advance_clock(_checked_time(time))
-        if self._camera is None or not self._targets:
+        picture, time = as_frame(frame), _checked_time(time)
+        elapsed = self._clock.advance(time)
+        self._time = self._time + elapsed if time is None else time
+        if not self._targets:
             return {}
-        view = self._view(picture, self._camera)
+        view = self._coordinates.view(picture)
         self._camera.observe(view, elapsed, [t.result.box for t in self._targets.values()])
-        for target in self._targets.values():
-            neighbours = [other.result.box for other in self._rivals(target)]
-            target.update(view, self._camera, neighbours, self._now, elapsed)
-        self._part_merged_targets()
+        self._track(Step(view, self._camera, self._time, elapsed, self._clock.interval))
         results = self.results
-        for name, result in results.items():
+        for target_id, result in results.items():
             if result.state is State.ENDED and self._drop_ended:
-                del self._targets[name]
+                self.remove(target_id)
         return results
 
     def add(
@@ -97,23 +100,35 @@ class TargetGroup(Stateful):
         time: float | None = None,
     ) -> Result:
         """Starts a target on the frame last given to `update`, or on any frame if it is alone."""
-        if target_id in self._targets:
-            raise DuplicateTargetError(f"there is already a target {target_id!r:.80}")
-        picture = as_frame(frame)
-        first_box = Box.checked(box, picture.width, picture.height)
+        self._check_new(target_id)
+        picture, drawn = _checked_box(frame, box)
         time = _checked_time(time)
-        algorithm = load_algorithm(self._tracker)
-        if self._camera is None or not self._targets:
-            size, self._fixed_size = self._fixed_size or (picture.width, picture.height), None
-            self._camera = Camera(picture.resized(*size), algorithm.watches_camera)
-            self._time, self._interval = time, _USUAL_INTERVAL
-        view = self._view(picture, self._camera)
-        target = Target(
-            algorithm, self._parameters, view, self._held(first_box), self._now, self._lost_timeout
-        )
+        if not self._targets:
+            self._begin((picture.width, picture.height), time, picture)
+        view = self._coordinates.view(picture)
+        target = Target(self._settings, view, self._coordinates.inward(drawn), self._time)
+        return self._keep(target_id, target, target.result.box, self._time)
+
+    def add_unseen(
+        self,
+        target_id: str,
+        portrait: bytes,
+        box: Iterable[SupportsFloat],
+        size: Size,
+        unseen_seconds: float = 0.0,
+    ) -> Result:
+        """Starts a hidden target from a `portrait`, last known at `box` in a picture of `size`."""
+        self._check_new(target_id)
+        last_known = Box.checked(box, *size)
+        coordinates = self._coordinates if self._targets else Coordinates(size, size)
+        bounds = Box(0, 0, *coordinates.inner)
+        seconds = min(max(unseen_seconds, self._clock.interval), self._settings.lost_timeout)
+        inward = coordinates.inward(last_known, size)
+        target = Target.unseen(self._settings, portrait, inward, bounds, seconds)
+        if not self._targets:
+            self._begin(size, None)
         self._targets[target_id] = target
-        self._camera.claim(target.result.box)
-        return self._shown(target.result)
+        return self._coordinates.outward(target.result)
 
     def correct(
         self,
@@ -125,64 +140,89 @@ class TargetGroup(Stateful):
     ) -> Result:
         """Moves a target on the frame last given to `update`, and revives it if it is lost.
 
-        `at` is the time of an earlier frame that the box was drawn on: the target then moves by
-        the box's offset from what was reported there. `forget` drops the learned appearance.
+        `at` is the time of an earlier frame that the box was drawn on. If the box `agrees`, the
+        target moves by the box's offset from what was reported there. If not, it is hidden and
+        searched for from the box; `rewound` does better. `forget` drops the learned appearance.
         """
         target = self._target(target_id)
-        picture = as_frame(frame)
-        checked = Box.checked(box, picture.width, picture.height)
+        picture, drawn = _checked_box(frame, box)
         at = _checked_time(at)
-        assert self._camera is not None
-        view = self._view(picture, self._camera)
-        target.correct(view, self._held(checked), self._now, at, forget)
-        self._camera.claim(target.result.box)
-        return self._shown(target.result)
+        view = self._coordinates.view(picture)
+        drawn = self._coordinates.inward(drawn)
+        if at is None or math.isclose(at, self._time, rel_tol=0, abs_tol=self._clock.interval / 2):
+            target.correct(view, drawn, self._time, forget)
+            return self._keep(target_id, target, drawn, self._time)
+        target.correct_late(view, drawn, at, self._time, forget)
+        return self._keep(target_id, target, drawn, at)
+
+    def agrees(
+        self, target_id: str, box: Iterable[SupportsFloat], at: float, size: Size | None = None
+    ) -> bool:
+        """Whether a box drawn at time `at`, on a picture of `size`, is on the reported object."""
+        drawn = Box.checked(box, *(size or self._coordinates.outer))
+        return self._target(target_id).agrees(self._coordinates.inward(drawn, size), at)
+
+    def rewound(
+        self,
+        target_id: str,
+        frame: Frame | Pixels,
+        box: Iterable[SupportsFloat],
+        time: float | None = None,
+        forget: bool = False,
+    ) -> TargetGroup:
+        """A separate group of one target, new or known, that starts at `box` on an earlier frame.
+
+        Update it with the frames since then, and pass it to `adopt`.
+        """
+        picture, drawn = _checked_box(frame, box)
+        size = self._coordinates.inner if self._targets else (picture.width, picture.height)
+        group = copy.copy(self)
+        group._begin(size, _checked_time(time), picture)
+        view, drawn = group._coordinates.view(picture), group._coordinates.inward(drawn)
+        if forget or target_id not in self._targets:
+            target = Target(self._settings, view, drawn, group._time)
+        else:
+            target = copy.deepcopy(self._targets[target_id])
+            target.restart(drawn, group._time)
+            target.correct(view, drawn, group._time, forget=False)
+        group._keep(target_id, target, drawn, group._time)
+        return group
+
+    def adopt(self, other: TargetGroup) -> None:
+        """Takes the target of a `rewound` group that has caught up, in place of its namesake."""
+        if not self._targets:
+            self._coordinates, self._camera = other._coordinates, other._camera
+            self._clock, self._time = other._clock, other._time
+        for target_id, target in other._targets.items():
+            if other._coordinates.inner != self._coordinates.inner:
+                target.place(self._coordinates.inward(target.result.box, other._coordinates.inner))
+            self._keep(target_id, target, target.result.box, self._time)
+
+    def portrait(self, target_id: str) -> bytes:
+        """A few kilobytes from which `add_unseen` can start the target under any later version."""
+        return self._target(target_id).portrait
 
     def place(self, target_id: str, box: Iterable[SupportsFloat]) -> None:
         """Sets a target's position with no frame, as after restoring a snapshot that is stale."""
         target = self._target(target_id)
-        target.place(self._held(Box.checked(box, *self._picture_size)))
-        assert self._camera is not None
-        self._camera.lose_track()
-        self._time = None
+        target.place(self._coordinates.inward(Box.checked(box, *self._coordinates.outer)))
+        self._camera.skip_frames()
+        self._clock.restart()
 
     def remove(self, target_id: str) -> None:
         self._target(target_id)
         del self._targets[target_id]
-
-    def empty_like(self) -> TargetGroup:
-        """A group with the same settings and coordinates, and no targets."""
-        group = copy.copy(self)
-        group.clear()
-        if self._camera and self._targets:
-            group._fixed_size = self._camera.size
-        return group
+        self._conflicts.forget(target_id)
 
     def clear(self) -> None:
         """Removes every target; the next may be in another video."""
-        self._targets, self._camera, self._fixed_size = {}, None, None
-
-    def adopt(self, other: TargetGroup) -> None:
-        """Takes over the targets of an `empty_like` group that has caught up with this one."""
-        for name in other._targets.keys() & self._targets.keys():
-            raise DuplicateTargetError(f"there is already a target {name!r:.80}")
-        if not self._targets:
-            vars(self).update(vars(other))
-        elif self._camera is not None:
-            self._targets.update(other._targets)
-            for target in other._targets.values():
-                self._camera.claim(target.result.box)
+        self._begin(_NO_PICTURE, None)
 
     def allowed_reduction(self) -> int:
         """By how much (1, 2, 4 or 8) the next frame may be shrunk at no cost to any target."""
-        spare = min(
-            (
-                self._shown(target.result).box.side / target.algorithm.detail
-                for target in self._targets.values()
-            ),
-            default=8,
-        )
-        return max(reduction for reduction in (1, 2, 4, 8) if reduction <= max(spare, 1))
+        detail = self._settings.algorithm.detail
+        spare = min((result.box.side / detail for result in self.results.values()), default=8)
+        return max(reduction for reduction in _REDUCTIONS if reduction <= max(spare, 1))
 
     def snapshot(self) -> bytes:
         """The whole state: a restored group gives the very same results from here on."""
@@ -195,49 +235,58 @@ class TargetGroup(Stateful):
             raise SnapshotError("the snapshot is not of a target group")
         return group
 
-    @property
-    def _now(self) -> float:
-        return self._time or 0.0
+    def _track(self, step: Step) -> None:
+        """Predict, look, resolve, learn. Nothing is learned until a sighting is known to stand."""
+        targets = self._targets
+        predicted = {target_id: target.predict(step) for target_id, target in targets.items()}
+        occupied = {key: box for key, box in predicted.items() if not targets[key].result.occluded}
+        sightings = {
+            target_id: target.look(step, self._conflicts.rivals(target_id, occupied))
+            for target_id, target in targets.items()
+        }
+        claims = {
+            target_id: targets[target_id].claim(sighting)
+            for target_id, sighting in sightings.items()
+            if sighting.state.seen or sighting.doubtful
+        }
+        losers = self._conflicts.losers(claims)
+        for target_id, target in targets.items():
+            if target_id in losers:
+                target.reject(step)
+            else:
+                target.accept(sightings[target_id], step)
 
-    def _advance_clock(self, time: float | None) -> float:
-        """Returns the seconds since the last frame; the last interval if the clock cannot say."""
-        if time is not None and self._time is not None and time > self._time:
-            self._interval = time - self._time
-        self._time = self._now + self._interval if time is None else time
-        return self._interval
+    def _begin(self, size: Size, time: float | None, picture: Frame | None = None) -> None:
+        """Starts afresh, with no targets, in the coordinates of a picture of `size`."""
+        self._targets: dict[str, Target] = {}
+        self._conflicts = Conflicts()
+        self._coordinates = Coordinates(size, size)
+        self._camera = Camera(self._settings.algorithm.watches_camera)
+        self._clock, self._time = Clock(last_time=time), time or 0.0
+        if picture is not None:
+            self._camera.observe(self._coordinates.view(picture), 0.0, [])
+
+    def _keep(self, target_id: str, target: Target, drawn: Box, at: float) -> Result:
+        """Takes in a target that the caller has boxed at `drawn` on the frame at time `at`."""
+        self._targets[target_id] = target
+        seen = {key: t.box_at(at) for key, t in self._targets.items() if not t.result.occluded}
+        self._conflicts.note_drawn(target_id, drawn, seen)
+        self._camera.mark_target(target.result.box)
+        return self._coordinates.outward(target.result)
 
     def _target(self, target_id: str) -> Target:
         if target_id not in self._targets:
             raise UnknownTargetError(f"there is no target {target_id!r:.80}")
         return self._targets[target_id]
 
-    def _rivals(self, target: Target) -> list[Target]:
-        return [t for t in self._targets.values() if t is not target and t.result.state.seen]
+    def _check_new(self, target_id: str) -> None:
+        if target_id in self._targets:
+            raise DuplicateTargetError(f"there is already a target {target_id!r:.80}")
 
-    def _part_merged_targets(self) -> None:
-        """Of two targets that began apart and are now seen on one object, hides the weaker."""
-        for target in self._targets.values():
-            for rival in self._rivals(target):
-                if target.result.state.seen and target.has_merged_into(rival):
-                    target.give_way()
 
-    # Targets keep the coordinates of the first frame, so a new resolution changes nothing for them.
-
-    def _view(self, picture: Frame, camera: Camera) -> Frame:
-        self._picture_size = picture.width, picture.height
-        return picture if self._picture_size == camera.size else picture.resized(*camera.size)
-
-    def _zoom(self) -> tuple[float, float]:
-        width, height = self._camera.size if self._camera else self._picture_size
-        return self._picture_size[0] / width, self._picture_size[1] / height
-
-    def _held(self, box: Box) -> Box:
-        fx, fy = self._zoom()
-        return box.rescaled(1 / fx, 1 / fy)
-
-    def _shown(self, result: Result) -> Result:
-        zoom = self._zoom()
-        return result if zoom == (1, 1) else replace(result, box=result.box.rescaled(*zoom))
+def _checked_box(frame: Frame | Pixels, box: Iterable[SupportsFloat]) -> tuple[Frame, Box]:
+    picture = as_frame(frame)
+    return picture, Box.checked(box, picture.width, picture.height)
 
 
 def _checked_time(time: float | None) -> float | None:

@@ -6,7 +6,7 @@ from numbers import Real
 from typing import Any, TypeVar, cast
 
 from keepsight_trackers.errors import InvalidParameterError
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.runtime.snapshot import Stateful
 
 Value = TypeVar("Value", bool, int, float)
 

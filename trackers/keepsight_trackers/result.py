@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from enum import StrEnum
 
 from keepsight_trackers.box import Box
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.runtime.snapshot import Stateful
 
 
 class State(StrEnum):
@@ -28,6 +28,8 @@ class Result(Stateful):
     state: State
     last_seen: float
     """The time of the last frame on which the target was seen, on the caller's clock."""
+    found_again: bool = False
+    """True on the one result on which a hidden target is seen again."""
 
     @property
     def occluded(self) -> bool:

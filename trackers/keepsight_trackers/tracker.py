@@ -8,8 +8,8 @@ from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.errors import TrackerError
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.group import DEFAULT_LOST_TIMEOUT, TargetGroup
-from keepsight_trackers.registry import DEFAULT_TRACKER
 from keepsight_trackers.result import Result
+from keepsight_trackers.runtime.registry import DEFAULT_TRACKER
 
 _ID = "target"
 
@@ -58,7 +58,12 @@ class Tracker:
 
 
 def create(
-    name: str = DEFAULT_TRACKER, *, lost_timeout: float = DEFAULT_LOST_TIMEOUT, **parameters: object
+    name: str = DEFAULT_TRACKER,
+    *,
+    lost_timeout: float = DEFAULT_LOST_TIMEOUT,
+    end_on_exit: bool = False,
+    **parameters: object,
 ) -> Tracker:
     """A tracker by name. It reports ENDED while its target is unseen past `lost_timeout`."""
-    return Tracker(TargetGroup(name, parameters, lost_timeout, drop_ended=False))
+    group = TargetGroup(name, parameters, lost_timeout, end_on_exit=end_on_exit, drop_ended=False)
+    return Tracker(group)

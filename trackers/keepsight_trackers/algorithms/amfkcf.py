@@ -1,23 +1,29 @@
 """AMFKCF: multi-feature KCF with a scale pool and Kalman compensation (Wang, Chen and Wang)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.arrays import Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
-from keepsight_trackers.parts.color_names import color_names
-from keepsight_trackers.parts.correlation import spatial
-from keepsight_trackers.parts.history import Calibration, Candidate, Quality, ResponseHistory
-from keepsight_trackers.parts.hog import hog
-from keepsight_trackers.parts.kalman import ConstantVelocity
-from keepsight_trackers.parts.kernel_filter import KernelFilter
-from keepsight_trackers.parts.response import find_peak
-from keepsight_trackers.parts.scale import ScaleFilter
-from keepsight_trackers.parts.window import Window
+from keepsight_trackers.parts.features.color_names import color_names
+from keepsight_trackers.parts.features.hog import hog
+from keepsight_trackers.parts.filters.correlation import spatial
+from keepsight_trackers.parts.filters.history import (
+    Calibration,
+    Candidate,
+    Quality,
+    ResponseHistory,
+)
+from keepsight_trackers.parts.filters.kalman import ConstantVelocity
+from keepsight_trackers.parts.filters.kernel_filter import KernelFilter
+from keepsight_trackers.parts.filters.response import find_peak
+from keepsight_trackers.parts.filters.scale import ScaleFilter
+from keepsight_trackers.parts.filters.window import Window
 from keepsight_trackers.result import State
-from keepsight_trackers.target import PREDICTION_HORIZON
+from keepsight_trackers.tracks.target import PREDICTION_HORIZON
 
 _CELL = 4
 _LABEL_SPREAD = 0.08
@@ -29,6 +35,7 @@ _FILTER_WEIGHT_WHEN_OCCLUDED = 0.01
 # In sides of the box: the noise of a measured centre, and of the velocity over a second.
 _JITTER = 0.1
 _AGILITY = 0.5
+_FIRST_SPEED = 3.0
 _LONGEST_STEP = 1.0
 _CALIBRATION = Calibration(2.5, 0.0, 1.55, -1.55)
 
@@ -69,25 +76,23 @@ class Amfkcf(Algorithm[AmfkcfParameters]):
         self._colour = KernelFilter(colour, label, _COLOUR_SIGMA, _REGULARISATION)
         self._scale = ScaleFilter(frame, box)
         self._history = ResponseHistory()
-        self._motion = ConstantVelocity(box.centre, _JITTER * box.side, 3 * box.side)
-        self._lead = box
+        self._motion = ConstantVelocity(box.centre, _JITTER * box.side, _FIRST_SPEED * box.side)
+        self._last_peak = box
 
     def update(self, frame: Frame, context: Context) -> Sighting:
         predicted = self._predict(context)
         quality, box = self._follow(frame, context, predicted)
         confidence = self._history.confidence(quality, _CALIBRATION)
-        if not self._history.admit(quality, self.parameters.peak_share, self.parameters.apce_share):
+        if not self._history.is_clear(
+            quality, self.parameters.peak_share, self.parameters.apce_share
+        ):
             box = _between(predicted, box, _FILTER_WEIGHT_WHEN_OCCLUDED)
-            return Sighting(box, confidence, State.OCCLUDED)
-
+            return Sighting(box, confidence, State.OCCLUDED, learn=self._history.relax)
         box = _between(predicted, box, _FILTER_WEIGHT_WHEN_CLEAR)
-        self._motion.measure(box.centre, _JITTER * box.side)
-        box = box.grown(self._scale.follow(frame, box, self.parameters.scale_rate))
-        self._learn(frame, box)
-        return Sighting(box, confidence)
+        return Sighting(box, confidence, learn=partial(self._learn, frame, box, quality))
 
     def correct(self, frame: Frame, box: Box) -> None:
-        self._history.reassure()
+        self._history.clear_doubt()
         self._motion.position = box.centre
 
     def _predict(self, context: Context) -> Box:
@@ -104,8 +109,8 @@ class Amfkcf(Algorithm[AmfkcfParameters]):
         """Looks at the prediction and, while occluded, also where the filters last pointed."""
         candidates = [self._look(frame, predicted)]
         if context.unseen:
-            candidates.append(self._look(frame, self._lead))
-        self._lead = candidates[-1].box
+            candidates.append(self._look(frame, self._last_peak))
+        self._last_peak = candidates[-1].box
         return max(candidates)
 
     def _look(self, frame: Frame, box: Box) -> Candidate:
@@ -116,10 +121,14 @@ class Amfkcf(Algorithm[AmfkcfParameters]):
         peak = find_peak(response)
         return Candidate(Quality.of(peak.height, response), self._window.moved(box, peak))
 
-    def _learn(self, frame: Frame, box: Box) -> None:
+    def _learn(self, frame: Frame, box: Box, quality: Quality) -> Box:
+        self._history.record(quality)
+        self._motion.measure(box.centre, _JITTER * box.side)
+        box = box.grown(self._scale.follow(frame, box, self.parameters.scale_rate))
         shape, colour = self._samples(frame, box)
         self._shape.learn(shape, self.parameters.learning_rate)
         self._colour.learn(colour, self.parameters.learning_rate)
+        return box
 
     def _samples(self, frame: Frame, box: Box) -> tuple[Spectrum, Spectrum]:
         shape = hog(self._window.patch(frame, box, _CELL, grey=True), _CELL)

@@ -1,18 +1,19 @@
 """KCF: the kernelised correlation filter of Henriques et al. (2015)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.arrays import Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
-from keepsight_trackers.parts.correlation import spatial
-from keepsight_trackers.parts.history import Calibration, Quality, ResponseHistory
-from keepsight_trackers.parts.hog import hog
-from keepsight_trackers.parts.kernel_filter import KernelFilter
-from keepsight_trackers.parts.response import find_peak
-from keepsight_trackers.parts.window import Window
+from keepsight_trackers.parts.features.hog import hog
+from keepsight_trackers.parts.filters.correlation import spatial
+from keepsight_trackers.parts.filters.history import Calibration, Quality, ResponseHistory
+from keepsight_trackers.parts.filters.kernel_filter import KernelFilter
+from keepsight_trackers.parts.filters.response import find_peak
+from keepsight_trackers.parts.filters.window import Window
 from keepsight_trackers.result import State
 
 _CELL = 4
@@ -55,13 +56,16 @@ class Kcf(Algorithm[KcfParameters]):
         box = self._window.moved(context.previous, peak)
         quality = Quality.of(peak.height, response)
         confidence = self._history.confidence(quality, _CALIBRATION)
-        if not self._history.admit(quality, self.parameters.occlusion_share):
-            return Sighting(box, confidence, State.OCCLUDED)
-        self._filter.learn(self._sample(frame, box), self.parameters.learning_rate)
-        return Sighting(box, confidence)
+        if not self._history.is_clear(quality, self.parameters.occlusion_share):
+            return Sighting(box, confidence, State.OCCLUDED, learn=self._history.relax)
+        return Sighting(box, confidence, learn=partial(self._learn, frame, box, quality))
 
     def correct(self, frame: Frame, box: Box) -> None:
-        self._history.reassure()
+        self._history.clear_doubt()
+
+    def _learn(self, frame: Frame, box: Box, quality: Quality) -> None:
+        self._history.record(quality)
+        self._filter.learn(self._sample(frame, box), self.parameters.learning_rate)
 
     def _sample(self, frame: Frame, box: Box) -> Spectrum:
         return self._window.transform(hog(self._window.patch(frame, box, _CELL, grey=True), _CELL))

@@ -1,13 +1,14 @@
 """Staple: the complementary learners of Bertinetto et al. (2016)."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import parameter
-from keepsight_trackers.parts.complementary import ComplementaryLearners, LearnerParameters
-from keepsight_trackers.parts.history import Calibration, ResponseHistory
+from keepsight_trackers.parts.filters.complementary import ComplementaryLearners, LearnerParameters
+from keepsight_trackers.parts.filters.history import Calibration, Quality, ResponseHistory
 from keepsight_trackers.result import State
 
 _CALIBRATION = Calibration(3.0, 0.1, 0.0, -5.8)
@@ -38,12 +39,16 @@ class Staple(Algorithm[StapleParameters]):
         box = self._learners.locate(responses, self.parameters.colour_weight)
         quality = responses.quality
         confidence = self._history.confidence(quality, _CALIBRATION)
-        if not self._history.admit(quality, self.parameters.occlusion_share):
-            return Sighting(box, confidence, State.OCCLUDED)
-        return Sighting(self._learners.resize_and_learn(frame, box), confidence)
+        if not self._history.is_clear(quality, self.parameters.occlusion_share):
+            return Sighting(box, confidence, State.OCCLUDED, learn=self._history.relax)
+        return Sighting(box, confidence, learn=partial(self._learn, frame, box, quality))
 
     def correct(self, frame: Frame, box: Box) -> None:
-        self._history.reassure()
+        self._history.clear_doubt()
+
+    def _learn(self, frame: Frame, box: Box, quality: Quality) -> Box:
+        self._history.record(quality)
+        return self._learners.resize_and_learn(frame, box)
 
 
 ALGORITHM = Staple

@@ -1,15 +1,21 @@
 """Staple with an occlusion test on its response, and multi-level relocation by ORB points."""
 
 from dataclasses import dataclass
+from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import parameter, switch
-from keepsight_trackers.parts.complementary import ComplementaryLearners, LearnerParameters
-from keepsight_trackers.parts.history import Calibration, Candidate, Quality, ResponseHistory
-from keepsight_trackers.parts.relocation import Relocator
-from keepsight_trackers.parts.response import logistic
+from keepsight_trackers.parts.filters.complementary import ComplementaryLearners, LearnerParameters
+from keepsight_trackers.parts.filters.history import (
+    Calibration,
+    Candidate,
+    Quality,
+    ResponseHistory,
+)
+from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.search.relocation import Relocator
 from keepsight_trackers.result import State
 
 _GREATEST_GAMMA = 0.6
@@ -24,7 +30,7 @@ _NEAR = 0.7
 # With this many times the matches needed, a relocation stands even if the response is weak.
 _DECISIVE, _DECISIVE_AT_ONSET = 3, 5
 _ONSET_SECONDS = 0.1
-_NEARLY = 0.9
+_NEARLY_AS_GOOD = 0.9
 _CALIBRATION = Calibration(-1.6, 1.2, 0.5, -2.1)
 
 
@@ -72,7 +78,7 @@ class StapleOrb(Algorithm[StapleOrbParameters]):
         self._learners = ComplementaryLearners(parameters, frame, box)
         self._relocator = Relocator(frame, box, parameters.views, parameters.distance_ratio)
         self._history = ResponseHistory()
-        self._lead = box
+        self._last_peak = box
         self._frames_learned = 0
 
     def update(self, frame: Frame, context: Context) -> Sighting:
@@ -82,26 +88,20 @@ class StapleOrb(Algorithm[StapleOrbParameters]):
         quality, box = best = relocated or best
         confidence = self._history.confidence(quality, _CALIBRATION)
         if hidden and not relocated:
-            self._history.ease()
-            return Sighting(context.predicted, confidence, State.OCCLUDED)
-
-        if relocated or self._is_reliable(best):
-            box = self._resize_and_learn(frame, box)
-        else:
-            box = self._learners.resize(frame, box)
-        partly_hidden = self._is_occluded(best)
-        self._history.record(quality)
-        return Sighting(
-            box, confidence, State.PARTIALLY_OCCLUDED if partly_hidden else State.TRACKING
-        )
+            return Sighting(
+                context.predicted, confidence, State.OCCLUDED, learn=self._history.relax
+            )
+        state = State.PARTIALLY_OCCLUDED if self._is_occluded(best) else State.TRACKING
+        reliable = relocated is not None or self._is_reliable(best)
+        return Sighting(box, confidence, state, learn=partial(self._learn, frame, best, reliable))
 
     def correct(self, frame: Frame, box: Box) -> None:
-        self._history.reassure()
+        self._history.clear_doubt()
 
     def _follow(self, frame: Frame, context: Context) -> Candidate:
         """Looks where the learners last pointed and, if that is poor, where the motion leads."""
-        best = self._look(frame, self._lead if context.unseen else context.previous)
-        self._lead = best.box
+        best = self._look(frame, self._last_peak if context.unseen else context.previous)
+        self._last_peak = best.box
         if context.unseen or not self._is_reliable(best):
             best = max(best, self._look(frame, context.predicted))
         return best
@@ -141,11 +141,15 @@ class StapleOrb(Algorithm[StapleOrbParameters]):
         candidate = self._look(frame, expected.grown(growth).centred_on(found.box.centre))
         # As an obstacle moves in, the part that still shows matches well: more is asked then.
         decisive = strength > (_DECISIVE if unseen > _ONSET_SECONDS else _DECISIVE_AT_ONSET)
-        no_worse = candidate.quality.peak > _NEARLY * best.quality.peak
+        no_worse = candidate.quality.peak > _NEARLY_AS_GOOD * best.quality.peak
         return candidate if self._is_clear(candidate) or (decisive and no_worse) else None
 
-    def _resize_and_learn(self, frame: Frame, box: Box) -> Box:
-        box = self._learners.resize_and_learn(frame, box)
+    def _learn(self, frame: Frame, best: Candidate, reliable: bool) -> Box:
+        """Always follows the size, but trains the learners only on a reliable response."""
+        self._history.record(best.quality)
+        if not reliable:
+            return self._learners.resize(frame, best.box)
+        box = self._learners.resize_and_learn(frame, best.box)
         self._frames_learned += 1
         if self._frames_learned % _FRAMES_PER_VIEW == 0:
             box = self._sized_by_points(frame, box)

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from keepsight_trackers.box import overlaps
+
 from .labels import HIDDEN_UP_TO, VISIBLE_FROM, Truth
 from .tracks import Track
 
@@ -61,16 +63,6 @@ class Score:
     @property
     def precision(self) -> float:
         return float(self.precision_curve[_PRECISION_PIXELS])
-
-
-def overlaps(first: Floats, second: Floats) -> Floats:
-    """Intersection over union, row by row. It is 0 where a box is NaN."""
-    low = np.maximum(first[:, :2], second[:, :2])
-    high = np.minimum(first[:, :2] + first[:, 2:], second[:, :2] + second[:, 2:])
-    shared = np.clip(high - low, 0, None).prod(axis=1)
-    union = first[:, 2:].prod(axis=1) + second[:, 2:].prod(axis=1) - shared
-    ratio: Floats = np.divide(shared, union, out=np.zeros(len(shared)), where=union > 0)
-    return np.minimum(ratio, 1)  # rounding must not lift a perfect box over the last threshold
 
 
 def centre_errors(first: Floats, second: Floats) -> Floats:

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.correlation import blend
-from keepsight_trackers.parts.histogram import Bins, colour_bins, histogram
-from keepsight_trackers.parts.kernel import kernel
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.features.histogram import Bins, colour_bins, histogram
+from keepsight_trackers.parts.filters.correlation import blend
+from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.runtime.snapshot import Stateful
 
 _BITS = 3
 # In samples: the side of the box that is learned, the band around it, and a candidate's side.

@@ -7,7 +7,8 @@ import numpy as np
 from keepsight_trackers.arrays import Doubles, Floats, Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.correlation import (
+from keepsight_trackers.parts.features.hog import hog
+from keepsight_trackers.parts.filters.correlation import (
     LinearFilter,
     fast_size,
     gaussian_label,
@@ -15,9 +16,8 @@ from keepsight_trackers.parts.correlation import (
     spatial,
     spectrum,
 )
-from keepsight_trackers.parts.hog import hog
-from keepsight_trackers.parts.kernel import kernel
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.runtime.snapshot import Stateful
 
 SIZE_STEP = 0.04
 """How far the scale and aspect of a particle may differ from its box, as a logarithm."""

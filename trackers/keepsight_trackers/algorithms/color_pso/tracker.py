@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -13,8 +14,8 @@ from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
-from keepsight_trackers.parts.response import logistic
-from keepsight_trackers.parts.swarm import maximise
+from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.search.swarm import maximise
 from keepsight_trackers.result import State
 
 _TOLERANCE = 0.003
@@ -30,6 +31,11 @@ _SCALE_TRUST, _ASPECT_TRUST = 0.7, 0.3
 _WIDE_REACH, _WIDENING, _WIDEST_REACH = 1.5, 3.0, 6.0
 # Responses: the least that a far box needs, and the least that is worth following while hidden.
 _FOUND, _FAINT = 0.55, 0.3
+_FIRST_USUAL_RESPONSE, _LEAST_USUAL_RESPONSE, _USUAL_RATE = 0.5, 0.1, 0.02
+# Shares: of the filter's window that the swarm may reach, and of that reach at the start.
+_REACH, _POSITION_SCATTER, _VELOCITY_SCATTER = 0.35, 0.33, 0.1
+# The log-odds that the best particle is the target.
+_ODDS_BIAS, _ODDS_RESPONSE, _ODDS_DISTANCE = 0.4, 3.4, -7.2
 
 
 @dataclass(frozen=True)
@@ -44,7 +50,7 @@ class ColorPsoParameters(Parameters):
     seed: int = parameter(0, 0, 2**31 - 1, "Seeds the swarm.")
 
 
-class _Find(NamedTuple):
+class _BestParticle(NamedTuple):
     """The best particle of one search."""
 
     box: Box
@@ -64,38 +70,43 @@ class ColorPso(Algorithm[ColorPsoParameters]):
         self._colours = SuppressedColours(frame, box)
         self._shape = ShapeFilter(frame, box)
         self._velocity = np.zeros(4, np.float32)
-        self._usual_response, self._frames_seen = 0.5, 1
+        self._usual_response, self._frames_seen = _FIRST_USUAL_RESPONSE, 1
 
     def update(self, frame: Frame, context: Context) -> Sighting:
         parameters = self.parameters
-        find = self._search(frame, context.predicted)
-        if find.response <= parameters.shape_limit:
+        best = self._search(frame, context.predicted)
+        if best.response <= parameters.shape_limit:
             far = self._search(frame, self._widen(frame, context))
-            if far.response > max(_FOUND, find.response) and far.distance < max(
-                find.distance, parameters.colour_limit
+            if far.response > max(_FOUND, best.response) and far.distance < max(
+                best.distance, parameters.colour_limit
             ):
-                find = far
-        colour_good, shape_good = self._judge(find.distance, find.response)
-        confidence = logistic(0.4 + 3.4 * find.response - 7.2 * find.distance)
+                best = far
+        colour_good, shape_good = self._good_cues(best.distance, best.response)
+        confidence = logistic(
+            _ODDS_BIAS + _ODDS_RESPONSE * best.response + _ODDS_DISTANCE * best.distance
+        )
         if not (colour_good or shape_good):
-            if context.unseen < _SECONDS_OF_LOWERED_RATES:
-                self._learn(frame, find.box, _LOWERED, _LOWERED)
-            box = find.box if find.response > _FAINT else context.predicted
-            return Sighting(box, confidence, State.OCCLUDED)
-        self._learn(frame, find.box, 1 if shape_good else _RAISED, 1 if colour_good else _RAISED)
-        self._velocity = find.particle
-        self._frames_seen += 1
-        self._usual_response *= 1 + max(0.02, 1 / self._frames_seen) * (find.response - 1)
-        self._usual_response = max(self._usual_response, 0.1)
-        return Sighting(find.box, confidence)
+            just_hidden = context.unseen < _SECONDS_OF_LOWERED_RATES
+            learn = partial(self._train, frame, best.box, _LOWERED, _LOWERED)
+            box = best.box if best.response > _FAINT else context.predicted
+            return Sighting(box, confidence, State.OCCLUDED, learn=learn if just_hidden else None)
+        return Sighting(best.box, confidence, learn=partial(self._learn, frame, best))
 
-    def _judge(self, distance: float, response: float) -> tuple[bool, bool]:
+    def _learn(self, frame: Frame, best: _BestParticle) -> None:
+        colour_good, shape_good = self._good_cues(best.distance, best.response)
+        self._train(frame, best.box, 1 if shape_good else _RAISED, 1 if colour_good else _RAISED)
+        self._velocity = best.particle
+        self._frames_seen += 1
+        self._usual_response *= 1 + max(_USUAL_RATE, 1 / self._frames_seen) * (best.response - 1)
+        self._usual_response = max(self._usual_response, _LEAST_USUAL_RESPONSE)
+
+    def _good_cues(self, distance: float, response: float) -> tuple[bool, bool]:
         """Whether colour, and whether shape, can be trusted."""
         return distance <= self.parameters.colour_limit, response > self.parameters.shape_limit
 
-    def _search(self, frame: Frame, box: Box) -> _Find:
+    def _search(self, frame: Frame, box: Box) -> _BestParticle:
         """Flies the swarm over position and size near a box, on both cues."""
-        across, down = (0.35 * extent for extent in self._shape.window)
+        across, down = (_REACH * extent for extent in self._shape.window)
         reach = np.array([across, down, SIZE_STEP, SIZE_STEP], np.float32)
         view = ColourView.around(frame, box, across, down)
         maps = self._shape.probe(frame, box) / np.float32(self._usual_response)
@@ -103,21 +114,21 @@ class ColorPso(Algorithm[ColorPsoParameters]):
         def cues(particles: Floats) -> tuple[Floats, Floats]:
             return self._colours.distances(view, particles), self._shape.responses(maps, particles)
 
-        positions = self._scatter(reach, 0.33)
+        positions = self._scatter(reach, _POSITION_SCATTER)
         # The filter's peak is too narrow for a few random particles to be sure of meeting it.
         positions[:2] = (0, 0, 0, 0), (*self._shape.strongest(maps), 0, 0)
         blend = self._blend(*cues(positions))
-        velocities = self._velocity + self._scatter(reach, 0.1)
+        velocities = self._velocity + self._scatter(reach, _VELOCITY_SCATTER)
         best = self._fly(lambda particles: blend @ cues(particles), positions, velocities, reach)
         x, y, scale, aspect = best.tolist()
         box = box.shifted(x * box.width, y * box.height)
         box = resized(box, _SCALE_TRUST * scale, _ASPECT_TRUST * aspect)
         distances, responses = cues(best[np.newaxis])
-        return _Find(box, best, distances.item(), responses.item())
+        return _BestParticle(box, best, distances.item(), responses.item())
 
     def _blend(self, distances: Floats, responses: Floats) -> Floats:
         """The two cues' factors in the fitness, from their values over the first generation."""
-        colour_good, shape_good = self._judge(distances.min().item(), responses.max().item())
+        colour_good, shape_good = self._good_cues(distances.min().item(), responses.max().item())
         share = min(max(self.parameters.colour_weight + _LEAN * (colour_good - shape_good), 0), 1)
         ranges = np.maximum(np.ptp((distances, responses), axis=1), _LEAST_RANGE)
         return np.asarray((-share, 1 - share) / ranges, np.float32)
@@ -155,6 +166,6 @@ class ColorPso(Algorithm[ColorPsoParameters]):
         noise = self._random.standard_normal((self.parameters.particles, 4), np.float32)
         return np.asarray(share * reach * noise, np.float32)
 
-    def _learn(self, frame: Frame, box: Box, colour_factor: float, shape_factor: float) -> None:
+    def _train(self, frame: Frame, box: Box, colour_factor: float, shape_factor: float) -> None:
         self._colours.learn(frame, box, colour_factor * self.parameters.colour_rate)
         self._shape.learn(frame, box, shape_factor * self.parameters.shape_rate)

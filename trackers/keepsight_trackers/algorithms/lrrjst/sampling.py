@@ -8,8 +8,8 @@ import numpy as np
 from keepsight_trackers.algorithms.lrrjst.particles import Pose
 from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.hog import HOG_CHANNELS, hog
-from keepsight_trackers.parts.kernel import kernel
+from keepsight_trackers.parts.features.hog import HOG_CHANNELS, hog
+from keepsight_trackers.parts.jit import kernel
 
 GRID = 4
 """A template is GRID x GRID patches."""

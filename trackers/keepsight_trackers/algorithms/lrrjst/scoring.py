@@ -4,8 +4,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepsight_trackers.arrays import Floats
-from keepsight_trackers.parts.lbp import lbp, lbp_cosine
-from keepsight_trackers.parts.sparse import joint_sparse_codes
+from keepsight_trackers.parts.features.lbp import lbp, lbp_cosine
+from keepsight_trackers.parts.search.sparse import joint_sparse_codes
 
 _PENALTY = 4.0
 # The paper's thresholds 1 to 4, each as a share of the best particle's value.

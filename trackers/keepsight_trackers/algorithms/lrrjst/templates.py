@@ -16,9 +16,9 @@ from keepsight_trackers.algorithms.lrrjst.sampling import (
 from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.hog import hog
-from keepsight_trackers.parts.sparse import shrink_singular_values
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.features.hog import hog
+from keepsight_trackers.parts.search.sparse import shrink_singular_values
+from keepsight_trackers.runtime.snapshot import Stateful
 
 # Each positive template's share of the learning rate. The first keeps the first frame.
 _PACES = np.array([0, 0.05, 0.125, 0.25, 0.5, 1], np.float32)

@@ -13,8 +13,8 @@ from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter, switch
-from keepsight_trackers.parts.prediction import cautious_prediction
-from keepsight_trackers.parts.response import logistic
+from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.search.prediction import cautious_prediction
 from keepsight_trackers.result import State
 
 # The Gaussian motion of the layers after the first, as a particle's six deviations.
@@ -32,6 +32,12 @@ _OCCLUDED_WEIGHT = np.float32(0.4)
 _HIDDEN = (0.7, 0.55)
 _STILL_HIDDEN = (0.3, 0.65)
 _PARTLY_HIDDEN = 0.4
+_FIRST_USUAL_MATCH, _LEAST_USUAL_MATCH, _USUAL_RATE = 0.8, 0.05, 0.03
+_ROTATION_KEPT, _SKEW_KEPT = 0.97, 0.9
+# How strongly the second and the third layer prefer the particles that match best.
+_COARSE_SHARPNESS, _FINE_SHARPNESS = 25, 40
+# The log-odds that the estimate is the target.
+_ODDS_BIAS, _ODDS_FIRST_MATCH, _ODDS_OCCLUDED = -6, 20, -0.7
 
 
 @dataclass(frozen=True)
@@ -64,13 +70,13 @@ class Lrrjst(Algorithm[LrrjstParameters]):
         self._templates = Templates(Appearance.of(frame, around, self._pose, origin()[0]))
         self._templates.draw_negatives(around, box, origin(), self._random)
         self._occluded = np.zeros(PATCHES, np.bool_)
-        self._match, self._usual_match, self._frames_seen = 1.0, 0.8, 1
+        self._match, self._usual_match, self._frames_seen = 1.0, _FIRST_USUAL_MATCH, 1
 
     def update(self, frame: Frame, context: Context) -> Sighting:
         parameters, templates = self.parameters, self._templates
         box = cautious_prediction(context)
         # A slow pull upright keeps errors of rotation and skew from adding up.
-        pose = Pose(box, 0.97 * self._pose.rotation, 0.9 * self._pose.skew)
+        pose = Pose(box, _ROTATION_KEPT * self._pose.rotation, _SKEW_KEPT * self._pose.skew)
         widening = 2 if context.unseen else 1
         around = Neighbourhood(frame, pose, _REACH * widening * parameters.motion)
         positives = templates.low_rank(parameters.low_rank)
@@ -87,21 +93,23 @@ class Lrrjst(Algorithm[LrrjstParameters]):
         relative = match / self._usual_match
         # A box that has drifted still matches what was learned since, but not the first template.
         first_match = float(np.vdot(self._weighted(templates.positives[:, 0]), seen.patches))
-        confidence = logistic(20 * first_match - 0.7 * share - 6)
+        confidence = logistic(_ODDS_FIRST_MATCH * first_match + _ODDS_OCCLUDED * share + _ODDS_BIAS)
         most_occluded, least_match = _STILL_HIDDEN if context.unseen else _HIDDEN
         if share > most_occluded and relative < least_match:
             return Sighting(context.predicted, confidence, State.OCCLUDED)
+        moved = pose.moved(estimate)
 
-        templates.learn(seen, occluded & parameters.local_update, parameters.learning_rate)
-        templates.draw_negatives(around, pose.box, estimate, self._random)
-        self._pose, self._cloud, self._match = pose.moved(estimate), cloud, match
-        self._occluded = occluded & parameters.local_update
-        self._frames_seen += 1
-        self._usual_match += max(0.03, 1 / self._frames_seen) * (
-            max(match, 0.05) - self._usual_match
-        )
+        def learn() -> None:
+            self._occluded = occluded & parameters.local_update
+            templates.learn(seen, self._occluded, parameters.learning_rate)
+            templates.draw_negatives(around, pose.box, estimate, self._random)
+            self._pose, self._cloud, self._match = moved, cloud, match
+            self._frames_seen += 1
+            rate = max(_USUAL_RATE, 1 / self._frames_seen)
+            self._usual_match += rate * (max(match, _LEAST_USUAL_MATCH) - self._usual_match)
+
         state = State.PARTIALLY_OCCLUDED if share > _PARTLY_HIDDEN else State.TRACKING
-        return Sighting(self._pose.box, confidence, state)
+        return Sighting(moved.box, confidence, state, learn=learn)
 
     def correct(self, frame: Frame, box: Box) -> None:
         self._pose, self._cloud = Pose(box), origin()
@@ -117,7 +125,8 @@ class Lrrjst(Algorithm[LrrjstParameters]):
         pattern = self._weighted(pattern)[..., np.newaxis]
         shifts = fanned(5 * count * widening**2 // 2, _REACH * motion, box, random)
         particles = self._cloud[random.integers(len(self._cloud), size=len(shifts))] + shifts
-        for size, spread, sharpness in ((2 * count // 3, _COARSE, 25), (count, _FINE, 40)):
+        layers = (2 * count // 3, _COARSE, _COARSE_SHARPNESS), (count, _FINE, _FINE_SHARPNESS)
+        for size, spread, sharpness in layers:
             scores = (around.patches(particles) @ pattern).sum(axis=0)[:, 0]
             scores -= _DISTANCE_COST / motion**2 * (particles[:, 0] ** 2 + particles[:, 1] ** 2)
             weights = np.exp(sharpness * (scores - scores.max()))

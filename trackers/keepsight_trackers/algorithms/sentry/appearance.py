@@ -16,11 +16,11 @@ from keepsight_trackers.algorithms.sentry.window import (
 )
 from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
-from keepsight_trackers.parts.correlation import blend, gaussian_label
-from keepsight_trackers.parts.histogram import ColourModel
-from keepsight_trackers.parts.masked_filter import train
-from keepsight_trackers.parts.response import Peak, find_peak
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.features.histogram import ColourModel
+from keepsight_trackers.parts.filters.correlation import blend, gaussian_label
+from keepsight_trackers.parts.filters.masked_filter import train
+from keepsight_trackers.parts.filters.response import Peak, find_peak
+from keepsight_trackers.runtime.snapshot import Stateful
 
 _LABEL_WIDTH = 0.07
 _UNKNOWN_COLOUR = 0.3

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from keepsight_trackers.algorithm import Context
 from keepsight_trackers.algorithms.sentry.appearance import Candidate
-from keepsight_trackers.parts.response import logistic
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.runtime.snapshot import Stateful
 
 _CERTAIN = 1.5
 _LIKELY = 0.0

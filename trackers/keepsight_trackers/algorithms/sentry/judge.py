@@ -3,7 +3,7 @@
 import math
 from typing import NamedTuple
 
-from keepsight_trackers.parts.response import logistic
+from keepsight_trackers.parts.filters.response import logistic
 
 
 class Cues(NamedTuple):

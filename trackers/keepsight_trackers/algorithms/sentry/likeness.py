@@ -4,8 +4,8 @@ import numpy as np
 
 from keepsight_trackers.algorithms.sentry.window import FINE, GRID, SHAPE_CHANNELS
 from keepsight_trackers.arrays import Floats
-from keepsight_trackers.parts.histogram import Bins
-from keepsight_trackers.parts.kernel import kernel
+from keepsight_trackers.parts.features.histogram import Bins
+from keepsight_trackers.parts.jit import kernel
 
 
 @kernel("f4[:,:,::1](f4[:,:,::1], f4, f4, i8, i8)")

@@ -10,8 +10,8 @@ from keepsight_trackers.algorithms.sentry.trail import Trail
 from keepsight_trackers.algorithms.sentry.window import FINE, Spotter, Window
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.response import logistic
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.runtime.snapshot import Stateful
 
 _CLOSE = Outlook(slow_share=0.3, spread=1.0)
 _FAR = Outlook(slow_share=0.5, spread=9)

@@ -7,7 +7,7 @@ import numpy as np
 
 from keepsight_trackers.algorithms.sentry.window import FINE, GRID
 from keepsight_trackers.arrays import Floats
-from keepsight_trackers.parts.kernel import kernel
+from keepsight_trackers.parts.jit import kernel
 
 
 @kernel("void(f4[:,::1], f4, f4, f4, f4, f4)")

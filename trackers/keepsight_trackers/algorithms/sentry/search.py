@@ -9,10 +9,10 @@ import numpy as np
 from keepsight_trackers.algorithm import Context
 from keepsight_trackers.algorithms.sentry.appearance import Candidate
 from keepsight_trackers.box import Box
-from keepsight_trackers.camera import Camera
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.histogram import ColourModel
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.features.histogram import ColourModel
+from keepsight_trackers.runtime.snapshot import Stateful
+from keepsight_trackers.scene.camera import Camera
 
 _SPEED = 6.0
 """How fast the searched region grows, in sides of the box per second."""

@@ -8,11 +8,11 @@ from keepsight_trackers.algorithms.sentry.window import CELL, SHAPE_CHANNELS, Ce
 from keepsight_trackers.arrays import Floats, Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.correlation import LinearFilter, gaussian_label, hann_window
-from keepsight_trackers.parts.hog import hog
-from keepsight_trackers.parts.response import vertex
-from keepsight_trackers.parts.scale import zoomed_views
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.parts.features.hog import hog
+from keepsight_trackers.parts.filters.correlation import LinearFilter, gaussian_label, hann_window
+from keepsight_trackers.parts.filters.response import vertex
+from keepsight_trackers.parts.filters.scale import zoomed_views
+from keepsight_trackers.runtime.snapshot import Stateful
 
 _STEP = 1.045
 _COUNT = 9

@@ -13,7 +13,7 @@ from keepsight_trackers.algorithms.sentry.size import ScaleLadder, best_fit
 from keepsight_trackers.algorithms.sentry.window import Window, footprint
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.response import Peak
+from keepsight_trackers.parts.filters.response import Peak
 from keepsight_trackers.result import State
 
 _DOUBTFUL = 2.0
@@ -64,9 +64,13 @@ class Sentry(Algorithm[SentryParameters]):
             return self._sighting(context.predicted, best, context)
 
         trust = belief.trust(best)
-        belief.note_rivals(rivals, trust.identity, elapsed)
-        lookout.settle(best.box, context, elapsed, trust.identity)
-        return self._sighting(self._learn(frame, best, box, trust, elapsed), best, context)
+
+        def learn() -> Box:
+            belief.note_rivals(rivals, trust.identity, elapsed)
+            lookout.settle(best.box, context, elapsed, trust.identity)
+            return self._learn(frame, best, box, trust, elapsed)
+
+        return self._sighting(box, best, context)._replace(learn=learn)
 
     def correct(self, frame: Frame, box: Box) -> None:
         window = Window(frame, box, self._appearance.cells)
@@ -81,10 +85,6 @@ class Sentry(Algorithm[SentryParameters]):
         self._ladder.follow(frame, box, 0, _SCALE_RATE * amount)
         self._lookout.search = Search(box)
         self._belief.affirm()
-
-    def disown(self) -> None:
-        self._belief.deny()
-        self._appearance.roll_back()
 
     def _should_search(self) -> bool:
         doubtful = self._belief.level < _DOUBTFUL and self._odd_frame

@@ -6,9 +6,9 @@ import numpy as np
 from keepsight_trackers.algorithms.sentry.window import FINE, NEIGHBOURS
 from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.box import Box
-from keepsight_trackers.camera import Camera
-from keepsight_trackers.parts.background import PERHAPS
-from keepsight_trackers.snapshot import Stateful
+from keepsight_trackers.runtime.snapshot import Stateful
+from keepsight_trackers.scene.background import PERHAPS
+from keepsight_trackers.scene.camera import Camera
 
 _GAP = 0.25
 _LEAST_MATCH = 0.3

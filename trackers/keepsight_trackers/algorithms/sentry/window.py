@@ -9,11 +9,11 @@ import numpy as np
 from keepsight_trackers.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.color_names import color_names
-from keepsight_trackers.parts.correlation import cross_spectrum, hann_window, spectrum
-from keepsight_trackers.parts.histogram import colour_bins
-from keepsight_trackers.parts.hog import hog
-from keepsight_trackers.parts.kernel import kernel
+from keepsight_trackers.parts.features.color_names import color_names
+from keepsight_trackers.parts.features.histogram import colour_bins
+from keepsight_trackers.parts.features.hog import hog
+from keepsight_trackers.parts.filters.correlation import cross_spectrum, hann_window, spectrum
+from keepsight_trackers.parts.jit import kernel
 
 GRID = 32
 """Feature cells along each side of a window."""

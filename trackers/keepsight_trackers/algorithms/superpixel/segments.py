@@ -12,8 +12,8 @@ from numpy.typing import NDArray
 from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.kernel import kernel
-from keepsight_trackers.parts.slic import Labels, slic, superpixel_means
+from keepsight_trackers.parts.features.slic import Labels, slic, superpixel_means
+from keepsight_trackers.parts.jit import kernel
 
 _STEP = 5
 _COMPACTNESS = 20.0

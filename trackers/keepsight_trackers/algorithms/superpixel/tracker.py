@@ -11,8 +11,8 @@ from keepsight_trackers.algorithms.superpixel.segments import Segments
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
-from keepsight_trackers.parts.prediction import cautious_prediction
-from keepsight_trackers.parts.response import logistic
+from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.search.prediction import cautious_prediction
 from keepsight_trackers.result import State
 
 # Lengths are in sides of the box. The search region's margin, and the reach of a match:
@@ -28,6 +28,9 @@ _FIRST_VIEW_WEIGHT = np.float32(4)
 _CLEAR, _TOUCHED, _COVERED = 0.15, 0.25, 0.45
 # Unless the box is clear, ending an occlusion takes this much more completeness than beginning it.
 _RETURN_MARGIN = 0.25
+_SMALLEST_VIEW = 0.7
+# The log-odds that the box is on the target.
+_ODDS_BIAS, _ODDS_COMPLETENESS = -3.85, 6
 
 
 @dataclass(frozen=True)
@@ -76,25 +79,29 @@ class Superpixel(Algorithm[SuperpixelParameters]):
         inside = self._inside(region, box)
         background = like_background.max(axis=0, initial=0) > like_target.max(axis=0)
         covered = float((background & ~explained)[inside].mean())
-        confidence = logistic(6 * completeness - 3.85)
+        confidence = logistic(_ODDS_COMPLETENESS * completeness + _ODDS_BIAS)
         if self._is_hidden(completeness, covered, was_hidden=context.unseen > 0):
             faint = completeness < parameters.hidden_below
             return Sighting(context.predicted if faint else box, confidence, State.OCCLUDED)
-        if completeness < parameters.renew_below:
-            if covered >= _COVERED:
-                return Sighting(box, confidence, State.PARTIALLY_OCCLUDED)
-            self._views.append(region.picked(inside & ~background))
-            del self._views[1:-_RENEWED_VIEWS]
-        if not context.unseen:
-            self._background = region.picked(~inside)
-        return Sighting(box, confidence)
+        incomplete = completeness < parameters.renew_below
+        if incomplete and covered >= _COVERED:
+            return Sighting(box, confidence, State.PARTIALLY_OCCLUDED)
+
+        def learn() -> None:
+            if incomplete:
+                self._views.append(region.picked(inside & ~background))
+                del self._views[1:-_RENEWED_VIEWS]
+            if not context.unseen:
+                self._background = region.picked(~inside)
+
+        return Sighting(box, confidence, learn=learn)
 
     def _completeness(self, found: NDArray[np.bool_]) -> float:
         """The matched share of the most complete view."""
         sizes = [len(view.places) for view in self._views]
         matched = np.bincount(np.repeat(range(len(sizes)), sizes), found, len(sizes))
         # A view left with few superpixels would be complete almost anywhere.
-        return float(max(matched / np.maximum(sizes, 0.7 * sizes[0])))
+        return float(max(matched / np.maximum(sizes, _SMALLEST_VIEW * sizes[0])))
 
     def _is_hidden(self, completeness: float, covered: float, was_hidden: bool) -> bool:
         limit = self.parameters.hidden_below

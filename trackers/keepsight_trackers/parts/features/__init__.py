@@ -1,0 +1,1 @@
+"""Descriptions of pixels: gradients, colours, texture, corner points and superpixels."""

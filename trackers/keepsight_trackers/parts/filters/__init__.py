@@ -1,0 +1,1 @@
+"""Correlation filters, the reading of their responses, and the Kalman filter."""

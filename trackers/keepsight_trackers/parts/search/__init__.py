@@ -1,0 +1,1 @@
+"""Ways to find a target among many places."""

@@ -1,0 +1,1 @@
+"""Finds the trackers, prepares a process to run them, and saves their state."""

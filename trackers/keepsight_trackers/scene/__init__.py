@@ -1,0 +1,1 @@
+"""What the targets of one camera share: the clock, the state of the picture, and its motion."""

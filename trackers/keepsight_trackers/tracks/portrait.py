@@ -1,0 +1,42 @@
+"""A small picture of a target's first view, from which any version can learn it again.
+
+Stores keep these bytes across upgrades, so the layout must not change: a tag, the size of the
+pictured region and of the box in its middle as four little-endian doubles, and then a JPEG.
+"""
+
+import struct
+
+import cv2
+import numpy as np
+
+from keepsight_trackers.box import Box
+from keepsight_trackers.errors import SnapshotError
+from keepsight_trackers.frame import MAX_SIDE, Frame
+
+_TAG = b"KSP1"
+_HEADER = struct.Struct("<4s4d")
+_MARGIN = 2.0
+"""Sides of the box that are added to its width and to its height."""
+_BOX_SIDE, _LONGEST_SIDE = 48, 256
+_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 85]
+
+
+def take_portrait(frame: Frame, box: Box) -> bytes:
+    width, height = (round(side + _MARGIN * box.side) for side in box[2:])
+    zoom = min(_BOX_SIDE / box.side, _LONGEST_SIDE / max(width, height), 1)
+    size = max(round(width * zoom), 1), max(round(height * zoom), 1)
+    patch = frame.patch(Box.around(box.centre, width, height), size)
+    header = _HEADER.pack(_TAG, width, height, box.width, box.height)
+    return header + cv2.imencode(".jpg", patch, _QUALITY)[1].tobytes()
+
+
+def open_portrait(data: bytes) -> tuple[Frame, Box]:
+    if len(data) <= _HEADER.size or not data.startswith(_TAG):
+        raise SnapshotError("the data is not a portrait")
+    _, width, height, box_width, box_height = _HEADER.unpack_from(data)
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8, offset=_HEADER.size), cv2.IMREAD_COLOR)
+    fits = 0 < box_width < width < 16 * MAX_SIDE and 0 < box_height < height < 16 * MAX_SIDE
+    if pixels is None or not fits:
+        raise SnapshotError("the portrait is damaged")
+    frame = Frame.from_array(np.asarray(pixels, np.uint8), size=(round(width), round(height)))
+    return frame, Box.around(frame.bounds.centre, box_width, box_height)

@@ -1,0 +1,235 @@
+"""One target's life: its state from frame to frame, whichever algorithm looks for it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any, NamedTuple
+
+from keepsight_trackers.algorithm import Algorithm, Context, Sighting
+from keepsight_trackers.box import Box
+from keepsight_trackers.errors import InvalidBoxError
+from keepsight_trackers.frame import Frame
+from keepsight_trackers.parameters import Parameters
+from keepsight_trackers.result import Result, State
+from keepsight_trackers.runtime.registry import load_algorithm
+from keepsight_trackers.runtime.snapshot import Stateful
+from keepsight_trackers.scene.camera import Camera
+from keepsight_trackers.tracks.conflicts import Claim
+from keepsight_trackers.tracks.portrait import open_portrait, take_portrait
+from keepsight_trackers.tracks.trajectory import Trajectory
+
+PREDICTION_HORIZON = 3.0
+"""Seconds for which a hidden target's position is predicted before it counts as lost."""
+
+_SMALLEST_SIDE = 4.0
+# Shares of the box that are in the picture: the least to be seen, and the least to be in view.
+_LEAST_SEEN_INSIDE, _LEAST_INSIDE = 0.2, 0.5
+_EXIT_SECONDS = 0.3
+"""How long a target must be out of view to end by leaving: one bad frame is no exit."""
+_AGREEING_IOU = 0.3
+_SURPRISE_KEPT = 0.8
+_OVERRULED_CONFIDENCE = 0.1
+_MOST_UNSEEN_CONFIDENCE = 0.5
+_DAMAGED_TRUST = 0.75
+
+
+@dataclass(frozen=True)
+class TargetSettings(Stateful):
+    tracker: str
+    parameters: Parameters
+    lost_timeout: float
+    end_on_exit: bool
+
+    @property
+    def algorithm(self) -> type[Algorithm[Any]]:
+        return load_algorithm(self.tracker)
+
+
+class Step(NamedTuple):
+    """One frame, as all targets of a camera get it."""
+
+    frame: Frame
+    camera: Camera
+    time: float
+    """On the caller's clock."""
+    elapsed: float
+    watched: float
+    """The part of `elapsed` that counts toward a timeout: nobody looked during a gap."""
+
+
+class Target(Stateful):
+    """On each frame call `predict`, `look`, and then `accept` or `reject`."""
+
+    def __init__(self, settings: TargetSettings, frame: Frame, box: Box, time: float) -> None:
+        self._settings = settings
+        self._learn_afresh(frame, box)
+        self.restart(box, time)
+
+    @classmethod
+    def unseen(
+        cls, settings: TargetSettings, portrait: bytes, box: Box, bounds: Box, seconds: float
+    ) -> Target:
+        """A target that has been hidden for `seconds`, and is known only from its portrait."""
+        target = cls(settings, *open_portrait(portrait), time=-seconds)
+        target.portrait = portrait
+        target.restart(box, -seconds)
+        target._hide(box, 0.0, bounds, seconds)
+        return target
+
+    def restart(self, box: Box, time: float) -> None:
+        """Starts the track again at `box`, and keeps what the target looks like."""
+        self.result = Result(box, 1.0, State.TRACKING, time)
+        self._drawn = self._predicted = box
+        self._trajectory = Trajectory(box, time)
+        self._unseen = self._surprise = 0.0
+
+    def predict(self, step: Step) -> Box:
+        if self._is_paused(step):
+            return self.result.box
+        # A blank picture may last for minutes, and says nothing of where the target went.
+        coasting = self._moving() and not step.camera.picture.blank
+        predicted = self._trajectory.predict(step.camera, step.elapsed if coasting else 0.0)
+        self._predicted = self._confined(predicted, step.frame)
+        return self._predicted
+
+    def look(self, step: Step, neighbours: Sequence[Box]) -> Sighting:
+        if self._is_paused(step):
+            return Sighting(self.result.box, self.result.confidence, self.result.state)
+        unseen = Sighting(self._predicted, 0.0, State.OCCLUDED)
+        if step.camera.picture.blank:
+            return unseen
+        context = Context(
+            self._trajectory.box,
+            self._predicted,
+            step.elapsed,
+            self._unseen,
+            step.camera,
+            neighbours,
+        )
+        sighting = self.algorithm.update(step.frame, context)
+        if not all(map(math.isfinite, (*sighting.box, sighting.confidence))):
+            return unseen
+        if step.frame.damaged:
+            return sighting._replace(confidence=_DAMAGED_TRUST * sighting.confidence, learn=None)
+        return sighting
+
+    def claim(self, sighting: Sighting) -> Claim:
+        """A target that has strayed from its predictions has the weaker right to an object."""
+        return Claim(sighting.box, sighting.confidence - self._surprise_at(sighting.box))
+
+    def accept(self, sighting: Sighting, step: Step) -> None:
+        """Lets the sighting stand, and learns from it."""
+        frame, confidence = step.frame, min(max(float(sighting.confidence), 0.0), 1.0)
+        box = self._confined((sighting.learn and sighting.learn()) or sighting.box, frame)
+        if step.camera.picture.switched_colour and not self._unseen and not frame.damaged:
+            # Colours learned by day mean nothing in infrared, and the other way round.
+            self._learn_afresh(frame, box)
+        self._surprise = self._surprise_at(box)
+        seen = sighting.state.seen and box.share_inside(frame.bounds) >= _LEAST_SEEN_INSIDE
+        if seen or sighting.doubtful:
+            self._trajectory.measure(box, confidence, step.time)
+        else:
+            self._trajectory.assume(box, step.time)
+        if seen:
+            self._show(box, confidence, sighting.state, step.time)
+        else:
+            self._hide(box, confidence, frame.bounds, step.watched, sighting.doubtful)
+
+    def reject(self, step: Step) -> None:
+        """Drops the sighting, which was of another target, and goes on by prediction."""
+        self._trajectory.assume(self._predicted, step.time)
+        self._hide(self._predicted, _OVERRULED_CONFIDENCE, step.frame.bounds, step.watched)
+
+    def box_at(self, time: float) -> Box | None:
+        return self._trajectory.box_at(time)
+
+    def agrees(self, box: Box, at: float) -> bool:
+        """Whether a box drawn on the frame at time `at` is on what was reported then."""
+        then = self.box_at(at)
+        return then is not None and then.iou(box) >= _AGREEING_IOU
+
+    def correct(self, frame: Frame, box: Box, time: float, forget: bool) -> None:
+        self._drawn = box
+        self._trajectory.move_to(box)
+        if forget:
+            self._learn_afresh(frame, box)
+        elif not frame.damaged:
+            self.algorithm.correct(frame, box)
+        self._show(box, 1.0, State.TRACKING, time)
+
+    def correct_late(self, frame: Frame, box: Box, at: float, time: float, forget: bool) -> None:
+        """Takes in a box that was drawn on the earlier frame at time `at`."""
+        now, then = self._trajectory.box, self.box_at(at)
+        if then and self.agrees(box, at):
+            (x, y), (old_x, old_y) = box.centre, then.centre
+            moved = now.shifted(x - old_x, y - old_y)
+            moved = moved.grown(box.width / then.width, box.height / then.height)
+            self.correct(frame, self._confined(moved, frame), time, forget)
+        elif forget:
+            raise InvalidBoxError(
+                f"box {box} is on another object than the one followed on its frame, so its look "
+                "can only be learned there: start the target on that frame and catch up"
+            )
+        elif now.iou(box) < _AGREEING_IOU:
+            # Nobody knows where that object has gone since, so it has to be found from there.
+            self._trajectory = Trajectory(box, time)
+            self._unseen, self.result = 0.0, replace(self.result, state=State.OCCLUDED)
+            late = min(abs(time - at), PREDICTION_HORIZON, self._settings.lost_timeout)
+            self._hide(box, _OVERRULED_CONFIDENCE, frame.bounds, late)
+
+    def place(self, box: Box) -> None:
+        self._trajectory.move_to(box)
+        self.result = replace(self.result, box=box)
+
+    def _show(self, box: Box, confidence: float, state: State, time: float) -> None:
+        self._unseen = 0.0
+        self.result = Result(box, confidence, state, time, found_again=self.result.occluded)
+
+    def _hide(
+        self, box: Box, confidence: float, bounds: Box, seconds: float, doubtful: bool = False
+    ) -> None:
+        self._unseen += seconds
+        state = self._unseen_state(box.share_inside(bounds) >= _LEAST_INSIDE, doubtful)
+        if state is not State.OCCLUDED and not self._moving():
+            box = self.result.box
+        confidence = min(confidence, _MOST_UNSEEN_CONFIDENCE)
+        self.result = Result(box, confidence, state, self.result.last_seen)
+
+    def _unseen_state(self, in_view: bool, doubtful: bool) -> State:
+        left = self._settings.end_on_exit and not in_view and self._unseen > _EXIT_SECONDS
+        if left or self._unseen > self._settings.lost_timeout:
+            return State.ENDED
+        if not in_view:
+            return State.OUT_OF_VIEW
+        return State.OCCLUDED if doubtful or self._unseen <= PREDICTION_HORIZON else State.LOST
+
+    def _is_paused(self, step: Step) -> bool:
+        """Tracking one picture over and over would only teach the models their own errors."""
+        return step.camera.picture.frozen and self.result.state.seen
+
+    def _moving(self) -> bool:
+        """Whether the box still moves; in the other states it stays where it was last known."""
+        return self.result.state.seen or self.result.state is State.OCCLUDED
+
+    def _surprise_at(self, box: Box) -> float:
+        return (
+            _SURPRISE_KEPT * self._surprise + box.distance(self._predicted) / self._predicted.side
+        )
+
+    def _learn_afresh(self, frame: Frame, box: Box) -> None:
+        self.algorithm = self._settings.algorithm(self._settings.parameters, frame, box)
+        self.portrait = take_portrait(frame, box)
+
+    def _confined(self, box: Box, frame: Frame) -> Box:
+        """The box, kept between a few pixels and the frame in size, and touching the frame."""
+        drawn = self._drawn
+        width = min(max(box.width, min(_SMALLEST_SIDE, drawn.width)), max(frame.width, drawn.width))
+        height = min(
+            max(box.height, min(_SMALLEST_SIDE, drawn.height)), max(frame.height, drawn.height)
+        )
+        x, y = box.centre
+        x = min(max(x, 1 - width / 2), frame.width - 1 + width / 2)
+        y = min(max(y, 1 - height / 2), frame.height - 1 + height / 2)
+        return Box.around((x, y), width, height)
