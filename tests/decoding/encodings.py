@@ -63,6 +63,10 @@ def without_huffman_tables(data):
     return stripped
 
 
+def jpeg_segment(marker, content):
+    return bytes([0xFF, marker]) + (len(content) + 2).to_bytes(2) + content
+
+
 def with_opencv(suffix, picture, *options):
     return cv2.imencode(suffix, picture, options)[1].tobytes()
 
@@ -94,6 +98,8 @@ COLOUR_IMAGES = {
     "jpeg padded before its end": lambda p: jpeg(p)[:-2] + bytes(40) + b"\xff\xd9",
     "jpeg padded in its header": lambda p: re.sub(b"(?=\xff\xdb)", b"\0\0", jpeg(p), count=1),
     "jpeg with no end marker": lambda p: jpeg(p)[:-2],
+    "padded jpeg with no end marker": lambda p: jpeg(p)[:-2] + bytes(500),
+    "padded cmyk jpeg with no end marker": lambda p: jpeg(p, mode="CMYK")[:-2] + bytes(50),
     "jpeg with unreadable exif": lambda p: jpeg(p, exif=b"Exif\0\0nonsense"),
     "turned jpeg": lambda p: jpeg(p, orientation=6),
     "png": lambda p: saved(p, "PNG", compress_level=1),
@@ -112,8 +118,10 @@ GREY_IMAGES = {
 }
 
 
-def video_packets(pictures, codec, pixel_format="yuv420p", b_frames=0, keyframes=100, bt709=False):
-    """(access unit, picture index) in the order of sending."""
+def video_packets(
+    pictures, codec, pixel_format="yuv420p", b_frames=0, keyframes=100, bt709=False, more=""
+):
+    """(access unit, picture index) in the order of sending. `more` adds encoder settings."""
     library = {"h264": "x264", "h265": "x265"}[codec]
     encoder = av.CodecContext.create(f"lib{library}", "w")
     encoder.height, encoder.width = pictures[0].shape[:2]
@@ -121,6 +129,8 @@ def video_packets(pictures, codec, pixel_format="yuv420p", b_frames=0, keyframes
     settings = f"bframes={b_frames}:b-adapt=0:keyint={keyframes}:scenecut=0:open-gop=0:qp=14"
     if codec == "h265":
         settings += ":log-level=none:pools=1"
+    if more:
+        settings += f":{more}"
     encoder.options = {"preset": "ultrafast", f"{library}-params": settings}
     if pixel_format == "gray":
         encoder.color_range = 2
@@ -133,3 +143,8 @@ def video_packets(pictures, codec, pixel_format="yuv420p", b_frames=0, keyframes
         frame.pts = index
         packets += encoder.encode(frame)
     return [(bytes(packet), packet.pts) for packet in packets + encoder.encode(None)]
+
+
+def without_sei(h264):
+    """The packet as a camera that marks no recovery points would send it."""
+    return b"\0\0\1".join(unit for unit in h264.split(b"\0\0\1") if unit[:1] != b"\x06")

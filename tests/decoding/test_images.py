@@ -3,6 +3,7 @@ import tracemalloc
 import zlib
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
+from functools import partial
 
 import numpy as np
 import pytest
@@ -14,6 +15,7 @@ from tests.decoding.encodings import (
     difference,
     grey,
     jpeg,
+    jpeg_segment,
     nv12,
     saved,
     smooth_picture,
@@ -80,6 +82,74 @@ def test_an_image_cut_in_half_is_refused(kind):
 def test_a_cut_jpeg_is_refused_whatever_follows_the_cut(kind, ending):
     data = IMAGES[kind](PICTURE)
     assert reason_for(decoder.decode, data[: len(data) // 2] + ending) is DecodeReason.CORRUPT
+
+
+@pytest.mark.parametrize("options", [{}, {"restart_marker_rows": 1}, {"progressive": True}])
+@pytest.mark.parametrize("ending", [bytes(64) + b"\xff\xd9", bytes(64), b"\x55" * 64])
+def test_a_padded_jpeg_may_end_in_the_grey_of_missing_data(options, ending):
+    picture = smooth_picture(160, 128)
+    picture[96:] = 128
+    assert difference(decoder.decode(jpeg(picture, **options)[:-2] + ending), picture) < 3
+
+
+def test_a_sloppy_jpeg_that_is_cut_at_a_restart_marker_is_refused():
+    data = jpeg(PICTURE, restart_marker_rows=1).replace(b"\xff\xd0", bytes(20) + b"\xff\xd0")
+    assert difference(decoder.decode(data), PICTURE) < 4
+    cut = data[: data.index(b"\xff\xd3")] + b"\xff\xd9"
+    assert reason_for(decoder.decode, cut) is DecodeReason.CORRUPT
+
+
+@pytest.mark.parametrize("mode", ["RGB", "CMYK"])
+def test_exif_is_found_behind_other_metadata(mode):
+    turned = jpeg(PICTURE, orientation=6, mode=mode)
+    data = turned[:2] + 2 * jpeg_segment(0xE2, b"\xff\xda\xff\xd9" * 9000) + turned[2:]
+    assert decoder.measure(data) == (161, 119)
+    assert difference(decoder.decode(data), PICTURE) < 4
+
+
+def png_chunk(kind, content):
+    return len(content).to_bytes(4) + kind + content + zlib.crc32(kind + content).to_bytes(4)
+
+
+def png_with(chunks):
+    data = saved(PICTURE, "PNG")
+    return data[:33] + chunks + data[33:]
+
+
+@pytest.mark.parametrize("call", [decoder.decode, decoder.measure])
+def test_a_small_image_that_asks_for_much_work_is_refused_by_name(call):
+    progressive, plain = jpeg(PICTURE, progressive=True), jpeg(PICTURE)
+    last_scan = progressive[progressive.rindex(b"\xff\xda") : -2]
+    for data, cause in (
+        (progressive[:-2] + 23 * last_scan + b"\xff\xd9", "more than 32 scans"),
+        (plain[:2] + 1024 * jpeg_segment(0xFE, b"") + plain[2:], "more than 1,024 segments"),
+        (plain.replace(b"\xff\xc0", b"\xff\xc9", 1), "arithmetic"),
+        (png_with(16_384 * png_chunk(b"IDAT", b"")), "more than 16,384 chunks"),
+    ):
+        with pytest.raises(DecodeError, match=cause):
+            call(data)
+
+
+def test_what_follows_a_jpeg_counts_against_no_limit():
+    data = jpeg(PICTURE, progressive=True)
+    assert difference(decoder.decode(data * 5), PICTURE) < 4
+
+
+def test_metadata_is_never_inflated():
+    text = png_chunk(b"zTXt", b"note\0\0" + zlib.compress(bytes(900_000)))
+    tags = b"".join(struct.pack("<HHII", 1000 + n, 7, 30_000, 8) for n in range(3000))
+    exif = b"Exif\0\0II*\0" + struct.pack("<IH", 8, 3000) + tags
+    for data in (png_with(20 * text), jpeg(PICTURE, exif=exif, mode="CMYK")):
+        assert peak_bytes(partial(decoder.decode, data)) < 800_000
+        assert difference(decoder.decode(data), PICTURE) < 4
+
+
+def test_a_run_length_bmp_is_decoded():
+    palette, rows = b"\xff\0\0\0" + b"\0\0\xff\0", b"\4\0\0\0" + b"\4\1\0\0" + b"\0\1"
+    header = struct.pack("<IiiHHIIiiII", 40, 4, 2, 1, 8, 1, len(rows), 0, 0, 2, 0)
+    data = b"BM" + struct.pack("<III", 62 + len(rows), 0, 62) + header + palette + rows
+    red_over_blue = np.array([[[0, 0, 255]] * 4, [[255, 0, 0]] * 4])
+    assert difference(decoder.decode(data), red_over_blue) == 0
 
 
 @pytest.mark.parametrize("call", [decoder.decode, decoder.measure])

@@ -1,9 +1,10 @@
 import tracemalloc
+from dataclasses import astuple
 
 import numpy as np
 import pytest
 
-from keepsight_server.decoding import DecodeError, DecodeReason, PacketInfo, VideoDecoder
+from keepsight_server.decoding import DecodeError, DecodeReason, VideoDecoder
 from tests.decoding.encodings import difference, grey, smooth_picture, video_packets
 
 PICTURES = [np.roll(smooth_picture(162, 118), 9 * index, axis=1) for index in range(8)]
@@ -20,6 +21,11 @@ def assert_shows(decoded, indices, pictures=PICTURES):
     assert [tag for tag, _ in decoded] == list(indices)
     for tag, frame in decoded:
         assert difference(frame, pictures[tag]) < 3.5
+        assert not frame.damaged
+
+
+def damaged(decoded):
+    return [tag for tag, frame in decoded if frame.damaged]
 
 
 def slices_only(packet):
@@ -70,12 +76,12 @@ def test_probing_finds_keyframes_and_follows_a_change_of_size(codec):
     packets = video_packets(PICTURES, codec, keyframes=4)[2:6]
     packets += video_packets([smooth_picture(96, 64)], codec)
     decoder = VideoDecoder(codec)
-    assert [decoder.probe(data) for data, _ in packets] == [
-        PacketInfo(False, 0, 0),
-        PacketInfo(False, 0, 0),
-        PacketInfo(True, 162, 118),
-        PacketInfo(False, 162, 118),
-        PacketInfo(True, 96, 64),
+    assert [astuple(decoder.probe(data))[:3] for data, _ in packets] == [
+        (False, 0, 0),
+        (False, 0, 0),
+        (True, 162, 118),
+        (False, 162, 118),
+        (True, 96, 64),
     ]
     assert [frame.width for _, frame in decode_all(decoder, packets[2:])] == [162, 162, 96]
 
@@ -90,14 +96,118 @@ def test_parameter_sets_that_were_sent_once_serve_a_later_keyframe(codec):
     assert_shows(decode_all(decoder, later), range(4, 8))
 
 
-def test_a_cut_packet_is_refused_and_the_next_keyframe_recovers(codec):
-    noisy = np.random.default_rng(0).integers(0, 256, PICTURES[0].shape, np.uint8)
-    packets = video_packets([PICTURES[0], noisy, *PICTURES[2:]], codec, keyframes=4)
+def test_a_fork_knows_the_parameter_sets_and_leaves_its_parent_alone(codec):
+    packets = video_packets(PICTURES, codec, keyframes=4)
+    later = [(slices_only(data), index) for data, index in packets[4:]]
     decoder = VideoDecoder(codec)
     decoder.decode(*packets[0])
-    with pytest.raises(DecodeError, match="cut short"):
-        decoder.decode(packets[1][0][: len(packets[1][0]) // 2], 1)
-    assert_shows(decode_all(decoder, packets[4:]), range(4, 8))
+    fork = decoder.fork()
+    assert_shows(decode_all(fork, later), range(4, 8))
+    fork.probe(video_packets([smooth_picture(96, 64)], codec)[0][0])
+    assert_shows(decode_all(decoder, packets[1:4]), range(1, 4))
+    assert_shows(decode_all(decoder, later), range(4, 8))
+
+
+def test_a_cut_packet_damages_the_pictures_up_to_the_next_keyframe(codec):
+    noisy = np.random.default_rng(0).integers(0, 256, PICTURES[0].shape, np.uint8)
+    packets = video_packets([PICTURES[0], noisy, *PICTURES[2:]], codec, keyframes=4)
+    packets[1] = (packets[1][0][: len(packets[1][0]) // 2], 1)
+    decoded = decode_all(VideoDecoder(codec), packets)
+    assert damaged(decoded) == [1, 2, 3]
+    assert_shows(decoded[4:], range(4, 8))
+
+
+@pytest.mark.parametrize("b_frames", [0, 2])
+def test_decoding_goes_on_after_a_gap_and_says_which_pictures_are_damaged(codec, b_frames):
+    packets = video_packets(PICTURES * 2, codec, keyframes=10, b_frames=b_frames)
+    sent = [*packets[:4], (*packets[5], True), *packets[6:]]
+    decoded = decode_all(VideoDecoder(codec), sent)
+    assert [tag for tag, _ in decoded] == sorted(packet[1] for packet in sent)
+    assert damaged(decoded) == sorted(tag for _, tag in packets[5:10])
+
+
+def test_a_gap_just_before_a_keyframe_damages_nothing(codec):
+    packets = video_packets(PICTURES, codec, keyframes=4)
+    decoded = decode_all(VideoDecoder(codec), [*packets[:3], (*packets[4], True), *packets[5:]])
+    assert_shows(decoded, [0, 1, 2, 4, 5, 6, 7])
+
+
+@pytest.mark.parametrize("zeros", [1, 2, 3, 40])
+@pytest.mark.parametrize("short_start_codes", [False, True])
+def test_zeros_may_follow_a_packet(codec, zeros, short_start_codes):
+    packets = [
+        (data[short_start_codes:] + bytes(zeros), index)
+        for data, index in video_packets(PICTURES, codec, keyframes=4)
+    ]
+    decoder = VideoDecoder(codec)
+    assert [decoder.probe(data).keyframe for data, _ in packets] == [True, False, False, False] * 2
+    assert_shows(decode_all(decoder, packets), range(8))
+
+
+@pytest.mark.parametrize("content", [b"\x00\x00\x03\x00\x80", b"\x4f\xff\xff\xff\xff\xff"])
+def test_an_unused_malformed_parameter_set_costs_no_picture(codec, content):
+    malformed = START_CODE + {"h264": b"\x68", "h265": b"\x44\x01"}[codec] + content
+    packets = [
+        (data.removesuffix(slices_only(data)) + malformed + slices_only(data), index)
+        for data, index in video_packets(PICTURES, codec, keyframes=4)
+    ]
+    assert_shows(decode_all(VideoDecoder(codec), packets), range(8))
+
+
+def test_parameter_sets_may_come_in_packets_of_their_own(codec):
+    packets = []
+    for data, index in video_packets(PICTURES, codec, keyframes=4):
+        if index % 4 == 0:
+            packets.append((data.removesuffix(slices_only(data)), -1))
+        packets.append((slices_only(data), index))
+    assert_shows(decode_all(VideoDecoder(codec), packets), range(8))
+
+
+def test_intra_refresh_is_withheld_until_the_picture_is_whole(codec):
+    pictures = [np.roll(smooth_picture(320, 128), index, axis=0) for index in range(36)]
+    packets = video_packets(pictures, codec, keyframes=12, more="intra-refresh=1:ref=1")
+    decoded = decode_all(VideoDecoder(codec), packets[12:])
+    # x264 says when the refresh is complete. x265 does not, so its pictures stay in doubt.
+    first, doubted = {"h264": (23, []), "h265": (24, list(range(24, 36)))}[codec]
+    assert ([tag for tag, _ in decoded], damaged(decoded)) == (list(range(first, 36)), doubted)
+    assert all(difference(frame, pictures[tag]) < 8 for tag, frame in decoded)
+
+
+def test_a_still_scene_joined_between_keyframes_gives_no_grey_pictures(codec):
+    packets = video_packets([PICTURES[0]] * 8, codec, keyframes=6)
+    parameter_sets = packets[0][0].removesuffix(slices_only(packets[0][0]))
+    decoded = decode_all(VideoDecoder(codec), [(parameter_sets + p, i) for p, i in packets[2:]])
+    assert_shows(decoded, [6, 7], [PICTURES[0]] * 8)
+
+
+def test_memory_is_estimated_from_the_parameter_sets_before_decoding(codec):
+    def estimate(*arguments, **options):
+        keyframe, _ = video_packets([smooth_picture(640, 480)], codec, *arguments, **options)[0]
+        return decoder.probe(keyframe).memory_bytes, keyframe
+
+    decoder, picture_bytes = VideoDecoder(codec), 640 * 480 * 1.5
+    lean, _ = estimate(more="ref=1")
+    assert 3 * picture_bytes < lean < 15 * picture_bytes
+    assert estimate("yuv444p10le", more="ref=1")[0] > lean + 9 * picture_bytes
+    many, keyframe = estimate(more="ref=6")
+    assert many > lean + 4 * picture_bytes
+    assert (decoder.needed_bytes, decoder.memory_bytes) == (many, 0)
+    decoder.decode(keyframe, 0)
+    assert decoder.memory_bytes == many
+    decoder.reset()
+    assert decoder.memory_bytes == 0
+
+
+def test_a_packet_of_too_many_parts_is_refused(codec):
+    (keyframe, _), (other, _) = video_packets(PICTURES[:2], codec)
+    parameter_sets = keyframe.removesuffix(slices_only(keyframe))
+    for data, cause in (
+        (START_CODE * 9000, "8,192 NAL units"),
+        (parameter_sets * 40, "64 parameter sets"),
+        (keyframe + other * 2, "3 pictures"),
+    ):
+        with pytest.raises(DecodeError, match=cause):
+            VideoDecoder(codec).probe(data)
 
 
 def test_a_cameras_malformed_sei_message_costs_no_picture(codec):

@@ -1,53 +1,44 @@
 """Still images: JPEG on the fast path, and the rest through Pillow."""
 
 import io
-import re
+import itertools
 import struct
-import threading
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
-from typing import NamedTuple
+from contextlib import contextmanager
 
+import av
 import numpy as np
-import simplejpeg
 from numpy.typing import NDArray
-from PIL import ExifTags, Image, ImageFile
+from PIL import Image, ImageFile
 from PIL.BmpImagePlugin import BmpImageFile
-from PIL.JpegImagePlugin import JpegImageFile
 from PIL.PngImagePlugin import PngImageFile
 from PIL.WebPImagePlugin import WebPImageFile
 
 from keepsight_trackers import Frame
 
+from . import exif, jpeg
 from .errors import DecodeError, DecodeReason
-from .limits import check_not_empty, check_size, too_large
+from .ffmpeg import padded_packet
+from .limits import MAX_PIXELS, MAX_PNG_CHUNKS, check_count, check_not_empty, check_size, too_large
 
-_JPEG_START = b"\xff\xd8"
-_JPEG_SCAN = b"\xff\xda"
-_JPEG_END = b"\xff\xd9"
 _READERS: dict[bytes, type[ImageFile.ImageFile]] = {
-    _JPEG_START: JpegImageFile,
     b"\x89P": PngImageFile,
     b"RI": WebPImageFile,
     b"BM": BmpImageFile,
 }
-_LIBRARY_ERRORS = (OSError, ValueError, SyntaxError, EOFError, LookupError, struct.error)
-_EXIF_WITHIN_BYTES = 1 << 16
-# What libjpeg says of sloppy camera firmware. No pixel is missing in these cases.
-_HARMLESS_WARNING = re.compile("extraneous bytes|unknown JFIF|Invalid SOS|Unknown Adobe")
-# The fast transform saves a fifth of the time. Its error is below that of compression at cameras'
-# quality settings, but not in a nearly lossless file, where it can overflow at hard edges.
-_FAST_DCT_BELOW_BITS_PER_PIXEL = 2.5
-_FILLER = 128  # libjpeg paints the blocks that it has no data for in this grey
-
-_per_thread = threading.local()
-
-
-class _Header(NamedTuple):
-    width: int
-    height: int
-    orientation: int
-    fast_colorspace: str | None  # None when the image needs Pillow
+_LIBRARY_ERRORS = (
+    OSError,
+    ValueError,
+    SyntaxError,
+    EOFError,
+    LookupError,
+    struct.error,
+    av.FFmpegError,
+)
+_FIRST_SIDEWAYS_ORIENTATION = 5
+_PNG_SIGNATURE_BYTES = 8
+_PNG_CHUNK_OVERHEAD_BYTES = 12
+_NEEDED_PNG_CHUNKS = {b"IHDR", b"PLTE", b"eXIf", b"IDAT", b"IEND"}
 
 
 class ImageDecoder:
@@ -60,19 +51,23 @@ class ImageDecoder:
     def measure(self, data: bytes) -> tuple[int, int]:
         """The width and height as a viewer shows them, from the header alone."""
         with _as_decode_error():
-            width, height, orientation, _ = _read_header(data)
-        return (height, width) if orientation >= 5 else (width, height)
+            if data.startswith(jpeg.START):
+                width, height, orientation, _ = jpeg.read_header(data)
+            else:
+                image = _open(data)
+                (width, height), orientation = image.size, _orientation(image)
+        return (height, width) if orientation >= _FIRST_SIDEWAYS_ORIENTATION else (width, height)
 
     def decode(self, data: bytes, reduction: int = 1) -> Frame:
         """Decodes a JPEG as small as 1/`reduction` (1, 2, 4 or 8), and other images in full."""
         with _as_decode_error():
-            header = _read_header(data)
-            if header.fast_colorspace:
-                pixels, rgb = _decode_jpeg(data, header, reduction), False
-            else:
-                pixels, rgb = _decode_with_pillow(data), True
-        size = (header.width, header.height)
-        return Frame.from_array(pixels, rgb=rgb, size=size, orientation=header.orientation)
+            if data.startswith(jpeg.START):
+                header = jpeg.read_header(data)
+                pixels, size = jpeg.decode(data, header, reduction), (header.width, header.height)
+                return Frame.from_array(pixels, size=size, orientation=header.orientation)
+            image = _open(data)
+            orientation = _orientation(image)  # first, since decoding finds tags behind the pixels
+            return Frame.from_array(_pixels(image, data), rgb=True, orientation=orientation)
 
 
 @contextmanager
@@ -88,96 +83,49 @@ def _as_decode_error() -> Iterator[None]:
 
 def _open(data: bytes) -> ImageFile.ImageFile:
     """Reads the header. `Image.open` would also warn of large images, ahead of our own limit."""
+    check_not_empty(data)
     reader = _READERS.get(data[:2])
     if reader is None:
         raise DecodeError(DecodeReason.UNSUPPORTED, "the frame is not a JPEG, PNG, WebP or BMP")
-    return reader(io.BytesIO(data))
+    image = reader(io.BytesIO(_bare_png(data) if reader is PngImageFile else data))
+    check_size(*image.size)
+    return image
 
 
-def _read_header(data: bytes) -> _Header:
-    check_not_empty(data)
-    header = _read_plain_jpeg_header(data)
-    if header is None:
-        image = _open(data)
-        header = _Header(*image.size, _orientation(image), None)
-    check_size(header.width, header.height)
-    return header
-
-
-def _read_plain_jpeg_header(data: bytes) -> _Header | None:
-    if not data.startswith(_JPEG_START):
-        return None
-    try:
-        height, width, colorspace, _ = simplejpeg.decode_jpeg_header(data)
-    except (ValueError, KeyError):  # Pillow reads sloppy headers and rare chroma layouts
-        return None
-    has_exif = data.find(b"Exif\0", 0, _EXIF_WITHIN_BYTES) >= 0
-    orientation = _orientation(_open(data)) if has_exif else 1
-    wanted = {"Gray": "GRAY", "YCbCr": "BGR", "RGB": "BGR"}.get(colorspace)
-    return _Header(width, height, orientation, wanted)
+def _bare_png(data: bytes) -> bytes:
+    """Leaves out the text and colour profiles, which Pillow would inflate a thousandfold."""
+    view, start = memoryview(data), _PNG_SIGNATURE_BYTES
+    kept = [view[:start]]
+    for count in itertools.count(1):
+        check_count(count, MAX_PNG_CHUNKS, "PNG", "chunks")
+        end = start + int.from_bytes(data[start : start + 4]) + _PNG_CHUNK_OVERHEAD_BYTES
+        kind = data[start + 4 : start + 8]
+        if kind in _NEEDED_PNG_CHUNKS:
+            kept.append(view[start:end])
+        if kind == b"IEND" or end >= len(data):
+            break
+        start = end
+    return b"".join(kept)
 
 
 def _orientation(image: Image.Image) -> int:
-    # Not `getexif`, which decodes a whole PNG to look for a tag behind its pixels.
-    exif = Image.Exif()
-    with suppress(*_LIBRARY_ERRORS):  # viewers ignore unreadable EXIF too
-        exif.load(image.info.get("exif", b""))
-        code = exif.get(ExifTags.Base.Orientation)
-        if isinstance(code, int) and 1 <= code <= 8:
-            return code
-    return 1
+    return exif.read_orientation(image.info.get("exif", b""))
 
 
-def _decode_jpeg(data: bytes, header: _Header, reduction: int) -> NDArray[np.uint8]:
-    # A reduced picture's last row and column stand for whole blocks, so where they are mostly
-    # padding it would come out stretched, and boxes would shift as the reduction changes.
-    while max(-header.width % reduction, -header.height % reduction) > 1:
-        reduction //= 2
-    width, height = -(-header.width // reduction), -(-header.height // reduction)
-
-    def decode(jpeg: bytes, strict: bool) -> NDArray[np.uint8]:
-        pixels: NDArray[np.uint8] = simplejpeg.decode_jpeg(
-            jpeg,
-            header.fast_colorspace,
-            fastupsample=True,  # trackers read colour far more coarsely than this smooths it
-            fastdct=len(data) * 8 < _FAST_DCT_BELOW_BITS_PER_PIXEL * header.width * header.height,
-            min_width=width,
-            min_height=height,
-            buffer=_buffer(width * height * 3),
-            strict=strict,
-        )
-        return pixels[..., 0] if pixels.shape[2] == 1 else pixels
-
-    try:
-        return decode(data, strict=True)
-    except ValueError as error:
-        if _HARMLESS_WARNING.search(str(error)):
-            return _unless_cut_short(data, decode(data, strict=False))
-        # Some cameras leave out only the end marker. Anything else fails again.
-        return decode(data + _JPEG_END, strict=True)
-
-
-def _buffer(size: int) -> NDArray[np.uint8]:
-    buffer: NDArray[np.uint8] | None = getattr(_per_thread, "buffer", None)
-    if buffer is None or len(buffer) < size:
-        buffer = _per_thread.buffer = np.empty(size, np.uint8)
-    return buffer
-
-
-def _unless_cut_short(jpeg: bytes, pixels: NDArray[np.uint8]) -> NDArray[np.uint8]:
-    """libjpeg reports only its first warning, so a harmless one can hide that data ran out."""
-    has_end = jpeg.rfind(_JPEG_END) > jpeg.rfind(_JPEG_SCAN)
-    if not has_end or (pixels[-1, -8:] == _FILLER).all():
-        raise ValueError("the JPEG ends before its last row")
-    return pixels
-
-
-def _decode_with_pillow(data: bytes) -> NDArray[np.uint8]:
+def _pixels(image: ImageFile.ImageFile, data: bytes) -> NDArray[np.uint8]:
     """Returns RGB or grey pixels. Transparency is dropped."""
-    image = _open(data)
+    if any(tile.codec_name == "bmp_rle" for tile in image.tile):
+        return _decode_run_length_bmp(data)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scaling
         return np.asarray(np.asarray(image) >> 8, np.uint8)
-    image.info.pop("transparency", None)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
-    pixels = np.asarray(image if image.mode == mode else image.convert(mode))
-    return _unless_cut_short(data, pixels) if image.format == "JPEG" else pixels
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _decode_run_length_bmp(data: bytes) -> NDArray[np.uint8]:
+    """Pillow does this in Python, a pixel at a time, which would stall every thread."""
+    context = av.CodecContext.create("bmp", "r")
+    assert isinstance(context, av.VideoCodecContext)
+    context.options = {"max_pixels": str(MAX_PIXELS)}
+    (picture,) = context.decode(padded_packet(data))
+    return np.asarray(picture.to_ndarray(format="rgb24"), np.uint8)

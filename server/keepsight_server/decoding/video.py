@@ -1,39 +1,30 @@
-"""H.264 and H.265 access units, decoded by FFmpeg and left in YUV."""
+"""A camera's H.264 or H.265 stream: what its headers say, and its pictures."""
 
-import copy
-import hashlib
-import re
 from dataclasses import dataclass
-from typing import Any
-
-import av
-import numpy as np
-from av.bitstream import BitStreamFilterContext
-from av.video.plane import VideoPlane
-from av.video.reformatter import ColorRange, Colorspace, VideoReformatter
-from numpy.typing import NDArray
 
 from keepsight_trackers import Frame
 
+from .bitstream import Sequence
 from .errors import DecodeError, DecodeReason
-from .limits import MAX_PIXELS, check_not_empty, check_size
+from .ffmpeg import DecodingContext, H264Context, H265Context
+from .packets import SYNTAXES, PacketReader
 
-_FFMPEG_NAMES = {"h264": "h264", "h265": "hevc"}
-_START_CODE = re.compile(rb"\x00{2,}\x01")
-_PLANAR_8_BIT = {f"yuv{j}{layout}p" for j in ("", "j") for layout in ("420", "422", "444")}
-_DROP_H265_SEI = "filter_units=remove_types=39|40"
-_MAX_REMEMBERED_DEPTHS = 1024
-
-_reorder_depths: dict[bytes, int] = {}
+# What FFmpeg allocates, checked against the resident memory of 1080p streams.
+_SAMPLES_PER_PIXEL = (1.5, 1.5, 2, 3)  # by chroma format
+_MOTION_BYTES_PER_PIXEL = 0.75  # the motion vectors kept with each picture
+_WORKING_PICTURES = 2  # the one being decoded, and the one being tracked
+_CONTEXT_BYTES = 2 << 20
 
 
 @dataclass(frozen=True, slots=True)
 class PacketInfo:
-    """What a packet's headers say. The size is 0x0 until the stream's first parameter sets."""
+    """What a packet's headers say. The numbers are 0 until the stream's first parameter sets."""
 
     keyframe: bool
     width: int
     height: int
+    memory_bytes: int
+    """About how much memory decoding the stream takes."""
 
 
 class VideoDecoder:
@@ -44,155 +35,85 @@ class VideoDecoder:
     """
 
     def __init__(self, codec: str) -> None:
-        if codec not in _FFMPEG_NAMES:
+        if codec not in SYNTAXES:
             raise DecodeError(
                 DecodeReason.UNSUPPORTED, f"unknown codec {codec!r}; use h264 or h265"
             )
-        self._codec = _FFMPEG_NAMES[codec]
-        self._parser = self._new_context()
-        self._parameter_sets = b""
-        self._context: av.VideoCodecContext | None = None
-        self._filter: BitStreamFilterContext | None = None
-        self._reformatter = VideoReformatter()
+        self._codec = codec
+        self._reader = PacketReader(SYNTAXES[codec])
+        self._new_context = H264Context if codec == "h264" else H265Context
+        self._context: DecodingContext | None = None
 
     @property
     def reorder_depth(self) -> int:
         """How many pictures the stream being decoded holds back. It is 0 without B-frames."""
         return self._context.reorder_depth if self._context else 0
 
-    def reorder_depth_of(self, keyframe: bytes) -> int:
-        """The reorder depth of the stream that a keyframe starts, without disturbing the decoder.
+    @property
+    def needed_bytes(self) -> int:
+        """About how much memory decoding takes, going by the newest packet's parameter sets."""
+        sequence = self._reader.sequence
+        return _memory_bytes(sequence, self.reorder_depth) if sequence else 0
 
-        Only decoding tells, so the answer is shared by all streams with these parameter sets.
-        """
-        self.probe(keyframe)
-        key = hashlib.sha256(self._codec.encode() + self._parameter_sets).digest()
-        depth = _reorder_depths.get(key)
-        if depth is None:
-            scratch = copy.copy(self)
-            scratch.reset()
-            scratch._pictures(_padded_packet(keyframe, 0))
-            if len(_reorder_depths) >= _MAX_REMEMBERED_DEPTHS:
-                _reorder_depths.clear()
-            depth = _reorder_depths[key] = scratch.reorder_depth
-        return depth
+    @property
+    def memory_bytes(self) -> int:
+        """About how much memory the decoder holds now."""
+        return self.needed_bytes if self._context else 0
+
+    def fork(self) -> "VideoDecoder":
+        """A separate decoder that knows this one's parameter sets, and holds no pictures."""
+        twin = VideoDecoder(self._codec)
+        twin._reader = self._reader.copy()
+        return twin
+
+    def reorder_depth_of(self, keyframe: bytes) -> int:
+        """The reorder depth that a keyframe's parameter sets declare."""
+        self._reader.read(keyframe)
+        return self._reader.sequence.reorder_depth if self._reader.sequence else 0
 
     def probe(self, data: bytes) -> PacketInfo:
         """Checks a packet and reads its headers, without decoding or disturbing the decoder."""
-        check_not_empty(data)
-        if not _START_CODE.match(data):
-            raise DecodeError(
-                DecodeReason.CORRUPT,
-                "the packet does not begin with an Annex B start code; "
-                "packets from an MP4 file need the mp4toannexb filter",
-            )
-        units = self._parser.parse(data)
-        self._parser.width = self._parser.height = 0  # FFmpeg fills in only a size that is unset
-        units += self._parser.parse(None)
-        keyframe = any(unit.is_keyframe for unit in units)
-        info = PacketInfo(keyframe, self._parser.width, self._parser.height)
-        if info.width:
-            check_size(info.width, info.height)
-        elif keyframe:
-            raise DecodeError(
-                DecodeReason.CORRUPT,
-                "the keyframe has no readable parameter sets (SPS and PPS); "
-                "send them with it, and check the session's codec",
-            )
-        if keyframe or not info.width:
-            self._remember_parameter_sets(data)
-        return info
+        keyframe = self._reader.read(data).recovery_count is not None
+        size = self._reader.sequence.size if self._reader.sequence else (0, 0)
+        return PacketInfo(keyframe, *size, self.needed_bytes)
 
-    def decode(self, data: bytes, tag: int) -> list[tuple[int, Frame]]:
+    def decode(self, data: bytes, tag: int, gap: bool = False) -> list[tuple[int, Frame]]:
         """Feeds one access unit and returns the pictures now due, in display order, with tags.
 
-        After a DecodeError the decoder is reset: packets not yet returned are lost, and the next
-        one should be a keyframe.
+        `gap` says that data was lost just before it. After a gap or a damaged packet, pictures
+        are marked as damaged until a keyframe, and some tags may get none. Only what `probe`
+        refuses raises DecodeError.
         """
         try:
-            self.probe(data)
-            return self._pictures(_padded_packet(data, tag))
+            access_unit = self._reader.read(data)
         except DecodeError:
-            self.reset()
+            if self._context:
+                self._context.mark_gap()
             raise
+        if self._context is None:
+            if not (access_unit.has_picture and self._reader.sequence):
+                return []
+            self._context = self._new_context(
+                self._reader.parameter_sets, access_unit.recovery_count
+            )
+        elif gap:
+            self._context.mark_gap()
+        return self._context.decode(access_unit, tag)
 
     def flush(self) -> list[tuple[int, Frame]]:
-        """Returns the pictures still held back, unless they are damaged, and resets."""
-        try:
-            return self._pictures(None) if self._context else []
-        except DecodeError:
-            return []
-        finally:
-            self.reset()
+        """Returns the pictures still held back, and resets."""
+        context, self._context = self._context, None
+        return context.flush() if context else []
 
     def reset(self) -> None:
         """Drops every picture. The next packet should be a keyframe."""
-        self._context = self._filter = None
-
-    def _new_context(self) -> av.VideoCodecContext:
-        context = av.CodecContext.create(self._codec, "r")
-        assert isinstance(context, av.VideoCodecContext)
-        return context
-
-    def _open(self) -> av.VideoCodecContext:
-        context = self._new_context()
-        context.thread_count = 1  # frame threads would delay every picture
-        context.extradata = self._parameter_sets or None
-        context.options = {"max_pixels": str(MAX_PIXELS)}
-        if self._codec == "hevc":
-            # Unlike the H.264 decoder, this one does not mark a damaged picture, so it has to stop
-            # at the first error. Cameras' malformed SEI messages would stop it too.
-            context.options["err_detect"] = "explode"
-            self._filter = BitStreamFilterContext(_DROP_H265_SEI, self._codec)
-        return context
-
-    def _remember_parameter_sets(self, data: bytes) -> None:
-        extractor = BitStreamFilterContext("extract_extradata", self._codec)
-        try:
-            packets = extractor.filter(_padded_packet(data, 0))
-        except av.FFmpegError as error:
-            raise _damaged() from error
-        for packet in packets:
-            if packet.has_sidedata("new_extradata"):
-                self._parameter_sets = bytes(packet.get_sidedata("new_extradata"))
-
-    def _pictures(self, packet: "av.Packet[Any] | None") -> list[tuple[int, Frame]]:
-        context = self._context = self._context or self._open()
-        try:
-            packets = self._filter.filter(packet) if self._filter and packet else [packet]
-            pictures = [picture for each in packets for picture in context.decode(each)]
-        except av.FFmpegError as error:
-            raise _damaged() from error
-        if any(picture.is_corrupt for picture in pictures):
-            raise _damaged()
-        return [(each.pts, self._frame(each)) for each in pictures if each.pts is not None]
-
-    def _frame(self, picture: av.VideoFrame) -> Frame:
-        full_range = picture.color_range == ColorRange.JPEG
-        bt709 = picture.colorspace == Colorspace.ITU709
-        if picture.format.name not in _PLANAR_8_BIT:
-            picture = self._reformatter.reformat(
-                picture, format="yuv420p", dst_color_range=picture.color_range, threads=1
-            )
-        luma, *chroma = map(_view, picture.planes)
-        return Frame.from_yuv(luma, tuple(chroma), full_range=full_range, bt709=bt709)
+        self._context = None
 
 
-def _damaged() -> DecodeError:
-    return DecodeError(
-        DecodeReason.CORRUPT,
-        "the video packet is damaged, cut short or of another codec than the session's",
-    )
-
-
-def _padded_packet(data: bytes, tag: int) -> "av.Packet[Any]":
-    # FFmpeg reads a little past a packet's end, and `Packet(data)` would leave no room for that.
-    packet: av.Packet[Any] = av.Packet(len(data))
-    packet.update(data)
-    packet.pts = tag
-    return packet
-
-
-def _view(plane: VideoPlane) -> NDArray[np.uint8]:
-    rows = np.frombuffer(memoryview(plane), np.uint8).reshape(plane.height, plane.line_size)
-    return rows[:, : plane.width]
+def _memory_bytes(sequence: Sequence, reorder_depth: int) -> int:
+    sample_bytes = 1 if sequence.bit_depth == 8 else 2
+    per_pixel = _SAMPLES_PER_PIXEL[sequence.chroma_format] * sample_bytes + _MOTION_BYTES_PER_PIXEL
+    pictures = sequence.references + max(sequence.reorder_depth, reorder_depth) + _WORKING_PICTURES
+    pictures += sequence.bit_depth > 8  # for its copy in 8 bits
+    width, height = sequence.coded_size
+    return _CONTEXT_BYTES + round(pictures * width * height * per_pixel)
