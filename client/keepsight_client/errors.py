@@ -43,7 +43,7 @@ class DuplicateTargetError(InvalidRequestError):
 
 
 class FrameNotAvailableError(InvalidRequestError):
-    """`at` names a frame that the server no longer holds."""
+    """`at` or `at_time` names a frame that the server does not hold."""
 
 
 class InvalidSettingsError(InvalidRequestError):
@@ -71,7 +71,7 @@ class SessionClosedError(SessionError):
 
 
 class LimitError(KeepsightError):
-    """The server has as many sessions, or the session as many targets, as it may."""
+    """The server has no room for another session or target, or no memory for a frame."""
 
 
 class AuthenticationError(KeepsightError):
@@ -114,6 +114,7 @@ _BY_REASON: dict[str, _Meaning] = {
     "SESSION_EXISTS": (SessionExistsError, "resume or delete it, or choose another id"),
     "SESSION_SUPERSEDED": (SessionSupersededError, "use one client for each session id"),
     "TOO_MANY_SESSIONS": (LimitError, "close a session, or add capacity"),
+    "OUT_OF_MEMORY": (LimitError, "send smaller pictures, or add capacity"),
     "UNAUTHENTICATED": (AuthenticationError, "give a token that the server lists"),
     "STORE_UNAVAILABLE": (UnavailableError, "try again shortly"),
     "DRAINING": (UnavailableError, "try again shortly"),

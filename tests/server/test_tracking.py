@@ -113,9 +113,9 @@ def test_a_late_correction_applies_its_offset(stream):
 
 def test_a_frame_beyond_the_history_is_refused(stream):
     for index in range(40):
-        stream.track(index, walk_jpegs()[index], capture_time_us=index * 100_000)
-    assert stream.add("a", START, at=2).error.reason == pb.ERROR_REASON_FRAME_NOT_AVAILABLE
-    assert not stream.add("a", WALK.boxes[20], at=20).HasField("error")
+        stream.track(index, walk_jpegs()[index], capture_time_us=index * 500_000)
+    assert stream.add("a", START, at=17).error.reason == pb.ERROR_REASON_FRAME_NOT_AVAILABLE
+    assert not stream.add("a", WALK.boxes[19], at=19).HasField("error")
 
 
 def test_a_removed_target_is_gone_and_its_id_free(stream):

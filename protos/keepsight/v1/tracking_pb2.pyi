@@ -126,10 +126,14 @@ class _ResumeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     RESUME_EXACT: _Resume.ValueType  # 2
     """Everything. Results go on as if the stream had never broken."""
     RESUME_FROM_SNAPSHOT: _Resume.ValueType  # 3
-    """Every target and acknowledged command, with appearance from a snapshot some seconds old."""
+    """Every target and durable command, with appearance from a snapshot some seconds old."""
     RESUME_FROM_BOXES: _Resume.ValueType  # 4
-    """Every target and acknowledged command. Appearance is learned anew from the last boxes; a target
-    that is hidden just then stays lost until it is corrected or times out.
+    """Every target and durable command. Appearance is learned anew from the last boxes; a target
+    that is hidden just then is searched for from a small picture of it.
+    """
+    RESUME_AT_NEXT_KEYFRAME: _Resume.ValueType  # 5
+    """Every target and durable command, but Open.keyframe_lost was set: frames are answered as
+    AWAITING_KEYFRAME until the next keyframe.
     """
 
 class Resume(_Resume, metaclass=_ResumeEnumTypeWrapper):
@@ -142,10 +146,14 @@ RESUME_CREATED: Resume.ValueType  # 1
 RESUME_EXACT: Resume.ValueType  # 2
 """Everything. Results go on as if the stream had never broken."""
 RESUME_FROM_SNAPSHOT: Resume.ValueType  # 3
-"""Every target and acknowledged command, with appearance from a snapshot some seconds old."""
+"""Every target and durable command, with appearance from a snapshot some seconds old."""
 RESUME_FROM_BOXES: Resume.ValueType  # 4
-"""Every target and acknowledged command. Appearance is learned anew from the last boxes; a target
-that is hidden just then stays lost until it is corrected or times out.
+"""Every target and durable command. Appearance is learned anew from the last boxes; a target
+that is hidden just then is searched for from a small picture of it.
+"""
+RESUME_AT_NEXT_KEYFRAME: Resume.ValueType  # 5
+"""Every target and durable command, but Open.keyframe_lost was set: frames are answered as
+AWAITING_KEYFRAME until the next keyframe.
 """
 global___Resume = Resume
 
@@ -274,7 +282,13 @@ class _TargetStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     TARGET_STATE_LOST: _TargetState.ValueType  # 5
     """Unseen too long to predict, and still searched for. The box is the last known."""
     TARGET_STATE_ENDED: _TargetState.ValueType  # 6
-    """Unseen past the lost timeout. Reported once, then dropped."""
+    """Unseen past the lost timeout, or gone from the picture under end_on_exit. Reported once, then
+    dropped.
+    """
+    TARGET_STATE_DORMANT: _TargetState.ValueType  # 7
+    """Not searched for: it was hidden when it was stored, and its record has no picture of it. A
+    correction revives it; otherwise it ends at the lost timeout. The box is the last known.
+    """
 
 class TargetState(_TargetState, metaclass=_TargetStateEnumTypeWrapper):
     """Whether a target is seen, and if not, why."""
@@ -294,7 +308,13 @@ TARGET_STATE_OUT_OF_VIEW: TargetState.ValueType  # 4
 TARGET_STATE_LOST: TargetState.ValueType  # 5
 """Unseen too long to predict, and still searched for. The box is the last known."""
 TARGET_STATE_ENDED: TargetState.ValueType  # 6
-"""Unseen past the lost timeout. Reported once, then dropped."""
+"""Unseen past the lost timeout, or gone from the picture under end_on_exit. Reported once, then
+dropped.
+"""
+TARGET_STATE_DORMANT: TargetState.ValueType  # 7
+"""Not searched for: it was hidden when it was stored, and its record has no picture of it. A
+correction revives it; otherwise it ends at the lost timeout. The box is the last known.
+"""
 global___TargetState = TargetState
 
 class _DrainReason:
@@ -348,7 +368,7 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     ERROR_REASON_TOO_MANY_TARGETS: _ErrorReason.ValueType  # 9
     """The session has as many targets, or waiting commands, as it may."""
     ERROR_REASON_FRAME_NOT_AVAILABLE: _ErrorReason.ValueType  # 10
-    """at_frame_id names a frame that is too old, was bad or was never sent."""
+    """The command's frame is too old, was lost in a resume, was bad or was never sent."""
     ERROR_REASON_INVALID_REQUEST: _ErrorReason.ValueType  # 11
     """A field is missing, too long or out of range."""
     ERROR_REASON_UNKNOWN_TRACKER: _ErrorReason.ValueType  # 12
@@ -373,6 +393,8 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     """The client sent no Open in time."""
     ERROR_REASON_INTERNAL: _ErrorReason.ValueType  # 22
     """A fault in the server. Its log has the details."""
+    ERROR_REASON_OUT_OF_MEMORY: _ErrorReason.ValueType  # 23
+    """The worker has no memory left for this frame or its decoder."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """The cause of an error."""
@@ -398,7 +420,7 @@ ERROR_REASON_DUPLICATE_TARGET: ErrorReason.ValueType  # 8
 ERROR_REASON_TOO_MANY_TARGETS: ErrorReason.ValueType  # 9
 """The session has as many targets, or waiting commands, as it may."""
 ERROR_REASON_FRAME_NOT_AVAILABLE: ErrorReason.ValueType  # 10
-"""at_frame_id names a frame that is too old, was bad or was never sent."""
+"""The command's frame is too old, was lost in a resume, was bad or was never sent."""
 ERROR_REASON_INVALID_REQUEST: ErrorReason.ValueType  # 11
 """A field is missing, too long or out of range."""
 ERROR_REASON_UNKNOWN_TRACKER: ErrorReason.ValueType  # 12
@@ -423,6 +445,8 @@ ERROR_REASON_OPEN_TIMEOUT: ErrorReason.ValueType  # 21
 """The client sent no Open in time."""
 ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 22
 """A fault in the server. Its log has the details."""
+ERROR_REASON_OUT_OF_MEMORY: ErrorReason.ValueType  # 23
+"""The worker has no memory left for this frame or its decoder."""
 global___ErrorReason = ErrorReason
 
 class _ParameterType:
@@ -563,6 +587,7 @@ class Open(google.protobuf.message.Message):
     HOLDER_ID_FIELD_NUMBER: builtins.int
     LAST_RESULT_FIELD_NUMBER: builtins.int
     REDIRECTS_FIELD_NUMBER: builtins.int
+    KEYFRAME_LOST_FIELD_NUMBER: builtins.int
     session_id: builtins.str
     """The session's name, unique for its principal: up to 256 bytes of any text.
     Empty, when creating, lets the server choose.
@@ -578,6 +603,8 @@ class Open(google.protobuf.message.Message):
     sessions turns an Open away only while this is under 8, so send 8 if you cannot redial.
     Unset means the same.
     """
+    keyframe_lost: builtins.bool
+    """On resume, the client cannot replay its video from a keyframe."""
     @property
     def settings(self) -> global___SessionSettings:
         """Used when the session is created. A resumed session keeps the settings that it has."""
@@ -597,9 +624,10 @@ class Open(google.protobuf.message.Message):
         holder_id: builtins.str = ...,
         last_result: global___FrameResult | None = ...,
         redirects: builtins.int | None = ...,
+        keyframe_lost: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_redirects", b"_redirects", "last_result", b"last_result", "redirects", b"redirects", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_redirects", b"_redirects", "holder_id", b"holder_id", "last_result", b"last_result", "mode", b"mode", "redirects", b"redirects", "session_id", b"session_id", "settings", b"settings"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_redirects", b"_redirects", "holder_id", b"holder_id", "keyframe_lost", b"keyframe_lost", "last_result", b"last_result", "mode", b"mode", "redirects", b"redirects", "session_id", b"session_id", "settings", b"settings"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_redirects", b"_redirects"]) -> typing.Literal["redirects"] | None: ...
 
 global___Open = Open
@@ -649,6 +677,7 @@ class SessionSettings(google.protobuf.message.Message):
     OVERLOAD_POLICY_FIELD_NUMBER: builtins.int
     LOST_TIMEOUT_SECONDS_FIELD_NUMBER: builtins.int
     LABELS_FIELD_NUMBER: builtins.int
+    END_ON_EXIT_FIELD_NUMBER: builtins.int
     tracker: builtins.str
     """A name from ListTrackers. Empty means the default tracker."""
     codec: global___Codec.ValueType
@@ -659,6 +688,8 @@ class SessionSettings(google.protobuf.message.Message):
     """What happens when frames arrive faster than they are tracked."""
     lost_timeout_seconds: builtins.float
     """How long a target may go unseen before it ends, in the frames' own time. Unset means 60."""
+    end_on_exit: builtins.bool
+    """A target that leaves the picture is reported as ENDED, and is not searched for."""
     @property
     def parameters(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
         """The tracker's parameters, within the bounds that ListTrackers gives. Booleans are 0 or 1."""
@@ -677,9 +708,10 @@ class SessionSettings(google.protobuf.message.Message):
         overload_policy: global___OverloadPolicy.ValueType = ...,
         lost_timeout_seconds: builtins.float | None = ...,
         labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
+        end_on_exit: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "lost_timeout_seconds", b"lost_timeout_seconds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "codec", b"codec", "labels", b"labels", "lost_timeout_seconds", b"lost_timeout_seconds", "overload_policy", b"overload_policy", "parameters", b"parameters", "rotation_degrees", b"rotation_degrees", "tracker", b"tracker"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "codec", b"codec", "end_on_exit", b"end_on_exit", "labels", b"labels", "lost_timeout_seconds", b"lost_timeout_seconds", "overload_policy", b"overload_policy", "parameters", b"parameters", "rotation_degrees", b"rotation_degrees", "tracker", b"tracker"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds"]) -> typing.Literal["lost_timeout_seconds"] | None: ...
 
 global___SessionSettings = SessionSettings
@@ -710,7 +742,9 @@ class Opened(google.protobuf.message.Message):
     """The worker that holds the session, as HOST:PID."""
     @property
     def settings(self) -> global___SessionSettings:
-        """The settings in force, with the defaults filled in."""
+        """The settings in force, with the defaults filled in. A stored parameter that this server's
+        tracker does not accept is left out.
+        """
 
     @property
     def limits(self) -> global___Limits:
@@ -761,7 +795,7 @@ class Limits(google.protobuf.message.Message):
     max_picture_pixels: builtins.int
     """The most pixels in a picture."""
     history_seconds: builtins.float
-    """How far back Command.at_frame_id can reach, memory allowing."""
+    """How far back a command can reach, memory allowing."""
     session_ttl_seconds: builtins.float
     """How long a session with no stream is kept."""
     def __init__(
@@ -927,6 +961,7 @@ class Command(google.protobuf.message.Message):
     COMMAND_ID_FIELD_NUMBER: builtins.int
     TARGET_ID_FIELD_NUMBER: builtins.int
     AT_FRAME_ID_FIELD_NUMBER: builtins.int
+    AT_TIME_US_FIELD_NUMBER: builtins.int
     ADD_FIELD_NUMBER: builtins.int
     CORRECT_FIELD_NUMBER: builtins.int
     REMOVE_FIELD_NUMBER: builtins.int
@@ -937,13 +972,18 @@ class Command(google.protobuf.message.Message):
     target_id: builtins.str
     """The caller's name for the target: 1 to 256 bytes of any text."""
     at_frame_id: builtins.int
-    """The frame that the box was drawn on. Unset means the next frame sent. If that frame has not
-    been answered yet, the command waits for it, and if it turns out bad, for the next good one.
-    If it has been answered, it must lie within Limits.history_seconds: an add starts there and
-    catches up, and a correction applies its offset from the box reported then. A resume may
-    put the frames before it out of reach; a box on one of them is then applied to the next
-    frame. A removal ignores this field and acts at once.
+    """The frame that the box was drawn on. Unset means the next frame sent. A removal ignores this
+    field and acts at once.
+
+    If the frame has not been answered yet, the command waits for it. If it turns out bad, the
+    box goes on the next good frame: within 5 frames of a named one, or else within 300.
+
+    If it has been answered, it must lie within Limits.history_seconds, and the server must still
+    hold it. The target starts there and catches up; see Target.catching_up. A correction that
+    agrees with the box reported then only applies its offset from that box, on the next frame.
     """
+    at_time_us: builtins.int
+    """In place of at_frame_id: the frame whose capture time is nearest to this one."""
     @property
     def add(self) -> global___Add:
         """Start a target."""
@@ -962,14 +1002,17 @@ class Command(google.protobuf.message.Message):
         command_id: builtins.int = ...,
         target_id: builtins.str = ...,
         at_frame_id: builtins.int | None = ...,
+        at_time_us: builtins.int | None = ...,
         add: global___Add | None = ...,
         correct: global___Correct | None = ...,
         remove: global___Remove | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_at_frame_id", b"_at_frame_id", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "correct", b"correct", "remove", b"remove"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_at_frame_id", b"_at_frame_id", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "command_id", b"command_id", "correct", b"correct", "remove", b"remove", "target_id", b"target_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "correct", b"correct", "remove", b"remove"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "command_id", b"command_id", "correct", b"correct", "remove", b"remove", "target_id", b"target_id"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_at_frame_id", b"_at_frame_id"]) -> typing.Literal["at_frame_id"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_at_time_us", b"_at_time_us"]) -> typing.Literal["at_time_us"] | None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["action", b"action"]) -> typing.Literal["add", "correct", "remove"] | None: ...
 
@@ -1063,8 +1106,8 @@ class CommandResult(google.protobuf.message.Message):
     durable: builtins.bool
     """The command is in the store and outlives a crash. False while the store is down."""
     pending: builtins.bool
-    """The command waits for its frame. Should its box lie outside that frame, the frame's result
-    says so in failed_commands.
+    """The command waits for its frame, or is still catching up from it. Should it fail after all,
+    a later frame's result says so in failed_commands.
     """
     @property
     def error(self) -> global___Error:
@@ -1122,7 +1165,7 @@ class FrameResult(google.protobuf.message.Message):
 
     @property
     def failed_commands(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___CommandResult]:
-        """Commands that waited for this frame and could not be applied to it."""
+        """Pending commands that have turned out not to be possible."""
 
     def __init__(
         self,
@@ -1181,6 +1224,8 @@ class Target(google.protobuf.message.Message):
     OCCLUDED_FIELD_NUMBER: builtins.int
     LAST_SEEN_FRAME_ID_FIELD_NUMBER: builtins.int
     LAST_SEEN_TIME_US_FIELD_NUMBER: builtins.int
+    FOUND_AGAIN_FIELD_NUMBER: builtins.int
+    CATCHING_UP_FIELD_NUMBER: builtins.int
     target_id: builtins.str
     """The caller's name for it."""
     confidence: builtins.float
@@ -1193,6 +1238,12 @@ class Target(google.protobuf.message.Message):
     """The last frame on which it was seen."""
     last_seen_time_us: builtins.int
     """That frame's capture time, if it had one."""
+    found_again: builtins.bool
+    """It was not seen on the frame before, and is seen on this one."""
+    catching_up: builtins.bool
+    """A late box is still being followed to the present. The state is OCCLUDED, and the box is
+    where the target was on last_seen_frame_id.
+    """
     @property
     def box(self) -> global___Box:
         """Where it is: measured, predicted or last known, as the state says."""
@@ -1207,9 +1258,11 @@ class Target(google.protobuf.message.Message):
         occluded: builtins.bool = ...,
         last_seen_frame_id: builtins.int = ...,
         last_seen_time_us: builtins.int | None = ...,
+        found_again: builtins.bool = ...,
+        catching_up: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "last_seen_time_us", b"last_seen_time_us"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "confidence", b"confidence", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "state", b"state", "target_id", b"target_id"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "catching_up", b"catching_up", "confidence", b"confidence", "found_again", b"found_again", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "state", b"state", "target_id", b"target_id"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_last_seen_time_us", b"_last_seen_time_us"]) -> typing.Literal["last_seen_time_us"] | None: ...
 
 global___Target = Target

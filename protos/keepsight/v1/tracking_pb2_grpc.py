@@ -81,9 +81,12 @@ class TrackingServiceServicer(object):
         Retry only on UNAVAILABLE (or a broken transport), with backoff, on a new connection:
         1. Send Open with OPEN_MODE_RECONNECT, the same holder_id, and last_result.
         If no Opened ever arrived, send the first Open again instead.
-        2. Video only: start again from the newest keyframe that has been answered (or from the
-        first packet, if none has), with decode_only set on the packets already answered.
-        3. Resend every unanswered frame and command, in the original order, with the original ids.
+        2. If Opened.last_command_id is below that of a command that was accepted, the store lost
+        that command. Send it again; for a box that has been applied, send the target's last box.
+        3. Video only: start again from the newest keyframe that has been answered (or from the
+        first packet, if none has), with decode_only set on the packets already answered. An
+        earlier keyframe keeps earlier frames within reach of late commands.
+        4. Resend every unanswered frame and command, in the original order, with the original ids.
         What the server has already handled is answered from its cache and not done twice.
 
         Other statuses are final:

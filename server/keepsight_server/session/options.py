@@ -38,6 +38,18 @@ def completed(chosen: pb.SessionSettings) -> pb.SessionSettings:
     return options
 
 
+def still_valid(stored: pb.SessionSettings) -> pb.SessionSettings:
+    """A copy of stored settings, without the parameters that the tracker no longer accepts."""
+    options = pb.SessionSettings()
+    options.CopyFrom(stored)
+    for name, value in stored.parameters.items():
+        try:
+            TargetGroup(stored.tracker, {name: value})
+        except (InvalidParameterError, UnknownTrackerError):
+            del options.parameters[name]
+    return options
+
+
 def new_group(options: pb.SessionSettings) -> TargetGroup:
     try:
         return TargetGroup(options.tracker, dict(options.parameters), options.lost_timeout_seconds)

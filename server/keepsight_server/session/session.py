@@ -1,7 +1,7 @@
 """One camera: each frame is decoded once, tracked for every target, and answered once."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from time import perf_counter
 
 from keepsight.v1 import tracking_pb2 as pb
@@ -57,6 +57,10 @@ class Session:
         self.created_unix_us = time.time_ns() // 1000
         self.frame_count = 0
         self.skipped_count = 0
+        self.before_frame: Callable[[Incoming], None] = lambda _: None
+        """Called with each frame before its bytes are read."""
+        self.reserve_memory: Callable[[int], bool] = lambda _: True
+        """Asked for the extra bytes before a decoder or a target is made. False refuses them."""
         self._meter = meter
         self._started = 0.0
 
@@ -103,6 +107,7 @@ class Session:
         return bool(self.targets.notes) or any(each.due or each.bound for each in waiting)
 
     def _receive(self, frame: Incoming, overtaken: bool) -> list[bytes]:
+        self.before_frame(frame)
         if frame.frame_id < self.next_frame_id:
             return self._answer_again(frame)
         self.next_frame_id = frame.frame_id + 1

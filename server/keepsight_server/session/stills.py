@@ -19,6 +19,8 @@ _images = ImageDecoder()
 
 class Stills(Source):
     def push(self, frame: Incoming, wanted: bool) -> list[Incoming]:
+        if frame.error:
+            return [frame]
         if frame.payload == "packet":
             problem = "video packets need a session opened with their codec"
             frame.fail(DecodeError(DecodeReason.UNSUPPORTED, problem))

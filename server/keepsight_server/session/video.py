@@ -92,6 +92,9 @@ class Video(Source):
 
     def _admit(self, frame: Incoming) -> bool:
         """Checks a packet, and keeps it unless it has to wait for a keyframe."""
+        if frame.error:
+            self._broken = True
+            return False
         if frame.payload in ("image", "raw"):
             raise DecodeError(DecodeReason.UNSUPPORTED, "a video session takes only video packets")
         size = self._probe(frame)

@@ -35,6 +35,24 @@ class Record(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class DetailsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> global___TargetDetails: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: global___TargetDetails | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     SESSION_FIELD_NUMBER: builtins.int
     SAVED_UNIX_US_FIELD_NUMBER: builtins.int
     TRACKED_FRAME_ID_FIELD_NUMBER: builtins.int
@@ -43,6 +61,8 @@ class Record(google.protobuf.message.Message):
     LAST_COMMAND_ID_FIELD_NUMBER: builtins.int
     COMMAND_RESULTS_FIELD_NUMBER: builtins.int
     APPEARANCES_FIELD_NUMBER: builtins.int
+    DETAILS_FIELD_NUMBER: builtins.int
+    FAILED_COMMANDS_FIELD_NUMBER: builtins.int
     saved_unix_us: builtins.int
     """When this was written."""
     tracked_frame_id: builtins.int
@@ -69,6 +89,14 @@ class Record(google.protobuf.message.Message):
     def appearances(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
         """For each target, a number that changes whenever its appearance is learned anew."""
 
+    @property
+    def details(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___TargetDetails]:
+        """For each target, what is needed to go on without a snapshot."""
+
+    @property
+    def failed_commands(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[keepsight.v1.tracking_pb2.CommandResult]:
+        """Pending commands that have failed, and that no frame's result has reported yet."""
+
     def __init__(
         self,
         *,
@@ -80,12 +108,36 @@ class Record(google.protobuf.message.Message):
         last_command_id: builtins.int = ...,
         command_results: collections.abc.Iterable[keepsight.v1.tracking_pb2.CommandResult] | None = ...,
         appearances: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
+        details: collections.abc.Mapping[builtins.str, global___TargetDetails] | None = ...,
+        failed_commands: collections.abc.Iterable[keepsight.v1.tracking_pb2.CommandResult] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "appearances", b"appearances", "command_results", b"command_results", "last_command_id", b"last_command_id", "saved_unix_us", b"saved_unix_us", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id", "waiting", b"waiting"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "appearances", b"appearances", "command_results", b"command_results", "details", b"details", "failed_commands", b"failed_commands", "last_command_id", b"last_command_id", "saved_unix_us", b"saved_unix_us", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id", "waiting", b"waiting"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_tracked_frame_id", b"_tracked_frame_id"]) -> typing.Literal["tracked_frame_id"] | None: ...
 
 global___Record = Record
+
+@typing.final
+class TargetDetails(google.protobuf.message.Message):
+    """What a record keeps of a target, beside its latest result."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    PORTRAIT_FIELD_NUMBER: builtins.int
+    VISIBILITY_SECONDS_FIELD_NUMBER: builtins.int
+    portrait: builtins.bytes
+    """A small picture of it, from which any later release can search for it."""
+    visibility_seconds: builtins.float
+    """For how long it has been seen without a break, or for how long it has been hidden."""
+    def __init__(
+        self,
+        *,
+        portrait: builtins.bytes = ...,
+        visibility_seconds: builtins.float = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["portrait", b"portrait", "visibility_seconds", b"visibility_seconds"]) -> None: ...
+
+global___TargetDetails = TargetDetails
 
 @typing.final
 class Waiting(google.protobuf.message.Message):
@@ -97,6 +149,7 @@ class Waiting(google.protobuf.message.Message):
     FRAME_ID_FIELD_NUMBER: builtins.int
     DUE_FIELD_NUMBER: builtins.int
     DRAWN_AT_FIELD_NUMBER: builtins.int
+    CARRIED_BOX_FIELD_NUMBER: builtins.int
     frame_id: builtins.int
     """It applies to the first frame with this id or a higher one."""
     due: builtins.bool
@@ -107,7 +160,11 @@ class Waiting(google.protobuf.message.Message):
 
     @property
     def drawn_at(self) -> global___Moment:
-        """For a late correction, the frame that its box was drawn on."""
+        """For a late box, the frame that it was drawn on."""
+
+    @property
+    def carried_box(self) -> keepsight.v1.tracking_pb2.Box:
+        """For a late correction that only applies an offset, where that put it on the record's frame."""
 
     def __init__(
         self,
@@ -116,9 +173,10 @@ class Waiting(google.protobuf.message.Message):
         frame_id: builtins.int = ...,
         due: builtins.bool = ...,
         drawn_at: global___Moment | None = ...,
+        carried_box: keepsight.v1.tracking_pb2.Box | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["command", b"command", "drawn_at", b"drawn_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id"]) -> None: ...
 
 global___Waiting = Waiting
 
