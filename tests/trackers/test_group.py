@@ -146,9 +146,10 @@ def test_a_target_can_be_made_to_end_when_it_leaves_the_picture():
 
 def test_a_late_box_on_another_object_is_not_reported_as_seen():
     group, elsewhere = started(frames=10), Box(240, 20, 40, 56)
-    assert group.agrees("a", BOXES[3].shifted(4, 2), at=3 / 30)
-    assert not group.agrees("a", elsewhere, at=3 / 30)
-    assert not group.agrees("a", BOXES[0], at=-5)
+    moved = group.carried_forward("a", BOXES[3].shifted(4, 2), at=3 / 30)
+    assert moved.iou(BOXES[9].shifted(4, 2)) > 0.85
+    assert not group.carried_forward("a", elsewhere, at=3 / 30)
+    assert not group.carried_forward("a", BOXES[0], at=-5)
     with pytest.raises(kt.InvalidBoxError, match="another object"):
         group.correct("a", FRAMES[9], elsewhere, at=3 / 30, forget=True)
     result = group.correct("a", FRAMES[9], elsewhere, at=3 / 30)

@@ -140,9 +140,9 @@ class TargetGroup(Stateful):
     ) -> Result:
         """Moves a target on the frame last given to `update`, and revives it if it is lost.
 
-        `at` is the time of an earlier frame that the box was drawn on. If the box `agrees`, the
-        target moves by the box's offset from what was reported there. If not, it is hidden and
-        searched for from the box; `rewound` does better. `forget` drops the learned appearance.
+        `at` is the time of an earlier frame that the box was drawn on. If the box is on what was
+        reported there, the target moves by its offset. If not, the target is hidden and searched
+        for from the box; `rewound` does better. `forget` drops the learned appearance.
         """
         target = self._target(target_id)
         picture, drawn = _checked_box(frame, box)
@@ -155,12 +155,17 @@ class TargetGroup(Stateful):
         target.correct_late(view, drawn, at, self._time, forget)
         return self._keep(target_id, target, drawn, at)
 
-    def agrees(
+    def carried_forward(
         self, target_id: str, box: Iterable[SupportsFloat], at: float, size: Size | None = None
-    ) -> bool:
-        """Whether a box drawn at time `at`, on a picture of `size`, is on the reported object."""
+    ) -> Box | None:
+        """Where a box drawn at time `at`, on a picture of `size`, lies on the latest frame.
+
+        None means that it is on another object than the one that was reported then.
+        """
         drawn = Box.checked(box, *(size or self._coordinates.outer))
-        return self._target(target_id).agrees(self._coordinates.inward(drawn, size), at)
+        drawn, bounds = self._coordinates.inward(drawn, size), Box(0, 0, *self._coordinates.inner)
+        moved = self._target(target_id).carried_forward(drawn, at, bounds)
+        return moved and self._coordinates.outward_box(moved)
 
     def rewound(
         self,

@@ -30,5 +30,7 @@ class Coordinates(Stateful):
     def outward(self, result: Result) -> Result:
         if self.outer == self.inner:
             return result
-        zoom = self.outer[0] / self.inner[0], self.outer[1] / self.inner[1]
-        return replace(result, box=result.box.rescaled(*zoom))
+        return replace(result, box=self.outward_box(result.box))
+
+    def outward_box(self, box: Box) -> Box:
+        return box.rescaled(self.outer[0] / self.inner[0], self.outer[1] / self.inner[1])

@@ -145,10 +145,15 @@ class Target(Stateful):
     def box_at(self, time: float) -> Box | None:
         return self._trajectory.box_at(time)
 
-    def agrees(self, box: Box, at: float) -> bool:
-        """Whether a box drawn on the frame at time `at` is on what was reported then."""
+    def carried_forward(self, box: Box, at: float, bounds: Box) -> Box | None:
+        """Where a box drawn at time `at` is now, if it is on what was reported then."""
         then = self.box_at(at)
-        return then is not None and then.iou(box) >= _AGREEING_IOU
+        if then is None or then.iou(box) < _AGREEING_IOU:
+            return None
+        (x, y), (old_x, old_y) = box.centre, then.centre
+        moved = self._trajectory.box.shifted(x - old_x, y - old_y)
+        moved = moved.grown(box.width / then.width, box.height / then.height)
+        return self._confined(moved, bounds)
 
     def correct(self, frame: Frame, box: Box, time: float, forget: bool) -> None:
         self._drawn = box
@@ -161,18 +166,14 @@ class Target(Stateful):
 
     def correct_late(self, frame: Frame, box: Box, at: float, time: float, forget: bool) -> None:
         """Takes in a box that was drawn on the earlier frame at time `at`."""
-        now, then = self._trajectory.box, self.box_at(at)
-        if then and self.agrees(box, at):
-            (x, y), (old_x, old_y) = box.centre, then.centre
-            moved = now.shifted(x - old_x, y - old_y)
-            moved = moved.grown(box.width / then.width, box.height / then.height)
-            self.correct(frame, self._confined(moved, frame), time, forget)
+        if moved := self.carried_forward(box, at, frame.bounds):
+            self.correct(frame, moved, time, forget)
         elif forget:
             raise InvalidBoxError(
                 f"box {box} is on another object than the one followed on its frame, so its look "
                 "can only be learned there: start the target on that frame and catch up"
             )
-        elif now.iou(box) < _AGREEING_IOU:
+        elif self._trajectory.box.iou(box) < _AGREEING_IOU:
             # Nobody knows where that object has gone since, so it has to be found from there.
             self._trajectory = Trajectory(box, time)
             self._unseen, self.result = 0.0, replace(self.result, state=State.OCCLUDED)
@@ -222,7 +223,7 @@ class Target(Stateful):
         self.algorithm = self._settings.algorithm(self._settings.parameters, frame, box)
         self.portrait = take_portrait(frame, box)
 
-    def _confined(self, box: Box, frame: Frame) -> Box:
+    def _confined(self, box: Box, frame: Frame | Box) -> Box:
         """The box, kept between a few pixels and the frame in size, and touching the frame."""
         drawn = self._drawn
         width = min(max(box.width, min(_SMALLEST_SIDE, drawn.width)), max(frame.width, drawn.width))
