@@ -22,7 +22,7 @@ services:
   valkey:
     image: valkey/valkey:8.1-alpine
     restart: unless-stopped
-    command: [valkey-server, --appendonly, "yes"]
+    command: [valkey-server, --appendonly, "yes", --maxmemory, 1536mb, --maxmemory-policy, noeviction]
     volumes: ["sessions:/data"]
     healthcheck:
       test: [CMD, valkey-cli, ping]

@@ -21,6 +21,9 @@ spec:
         - name: valkey
           image: valkey/valkey:8.1-alpine
           command: [valkey-server, --dir, /data, --appendonly, "yes", --requirepass, $(PASSWORD)]
+          # When full, it refuses new sessions and is not killed. Rewriting its files can double
+          # its memory, so maxmemory is under half of the limit below.
+          args: [--maxmemory, 1536mb, --maxmemory-policy, noeviction]
           env:
             - name: PASSWORD
               valueFrom:

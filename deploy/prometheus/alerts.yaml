@@ -16,11 +16,10 @@ groups:
           summary: "{{ $labels.instance }} has no worker ready. Read its log."
 
       - alert: KeepsightStoreDown
-        expr: keepsight_store_up == 0
-        for: 1m
+        expr: 1 - avg_over_time(keepsight_store_up[2m]) > 0.5
         labels: { severity: critical }
         annotations:
-          summary: "{{ $labels.instance }} cannot reach its store, so its sessions would not survive a crash."
+          summary: "{{ $labels.instance }} cannot write to its store, which is down or full, so its sessions may not survive a crash."
 
       - alert: KeepsightWorkerRestarted
         expr: increase(keepsight_worker_restarts_total[10m]) > 0
@@ -56,4 +55,26 @@ groups:
         expr: increase(keepsight_session_opens_total{outcome="exhausted"}[5m]) > 0
         labels: { severity: warning }
         annotations:
-          summary: "{{ $labels.instance }} is at its session limit and turns cameras away."
+          summary: "{{ $labels.instance }} is at a limit and turns cameras away."
+
+      - alert: KeepsightMemoryShort
+        expr: >-
+          (keepsight_worker_memory_used_bytes - keepsight_worker_memory_history_bytes)
+          / keepsight_worker_memory_budget_bytes > 0.75
+        for: 5m
+        labels: { severity: warning }
+        annotations:
+          summary: "Worker {{ $labels.worker }} of {{ $labels.instance }} is close to refusing work for lack of memory."
+
+      - alert: KeepsightHistoryTrimmed
+        expr: rate(keepsight_history_trims_total[5m]) > 0
+        for: 5m
+        labels: { severity: info }
+        annotations:
+          summary: "{{ $labels.instance }} is at its memory budget, so late commands reach less far back."
+
+      - alert: KeepsightMemoryRefusals
+        expr: increase(keepsight_memory_refusals_total[5m]) > 0
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $labels.instance }} refuses frames or targets for lack of memory."

@@ -31,6 +31,13 @@ class Access:
         if not settings.insecure:
             self._check_exposure(Address.parse(settings.listen))
 
+    @property
+    def has_several_principals(self) -> bool:
+        """Whether callers can have different names."""
+        if self._principals:
+            return len(set(self._principals.values())) > 1
+        return bool(self._client_authority)
+
     def credentials(self) -> grpc.ServerCredentials | None:
         if not self._certificate:
             return None

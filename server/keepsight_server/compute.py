@@ -2,49 +2,102 @@
 
 import asyncio
 import threading
+from collections import deque
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from time import monotonic
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
+MAX_THREADS = 8
+_SHARED_THREADS = 4  # the others are for principals that have no job running
 _SLOW_SECONDS = 0.025
-_MAX_LANES = 4
+
+
+class _Job(NamedTuple):
+    work: Callable[[], Any]
+    future: asyncio.Future[Any]
+    principal: str
+
+
+class _Schedule:
+    """Decides which job is next: principals take turns, and each one's jobs go in order."""
+
+    def __init__(self) -> None:
+        self._queues: dict[str, deque[_Job]] = {}  # the longest unserved comes first
+        self._isolated: deque[_Job] = deque()
+        self._running: list[str] = []
+        self._isolating = False
+
+    def add(self, job: _Job, isolated: bool) -> None:
+        queue = self._isolated if isolated else self._queues.setdefault(job.principal, deque())
+        queue.append(job)
+
+    def start_next(self) -> _Job | None:
+        """Returns None if every waiting job has to wait for a running one."""
+        job = self._next_isolated() if self._isolated or self._isolating else self._next_in_turn()
+        if job:
+            self._running.append(job.principal)
+        return job
+
+    def finish(self, principal: str) -> None:
+        self._running.remove(principal)
+        self._isolating = False
+
+    def _next_isolated(self) -> _Job | None:
+        if self._running:
+            return None
+        self._isolating = True
+        return self._isolated.popleft()
+
+    def _next_in_turn(self) -> _Job | None:
+        principal = min(self._queues, key=self._running.count)
+        if principal in self._running and len(self._running) >= _SHARED_THREADS:
+            return None
+        queue = self._queues.pop(principal)
+        if len(queue) > 1:
+            self._queues[principal] = queue
+        return queue.popleft()
 
 
 class ComputePool:
-    """Runs jobs first come, first served, so that sessions take turns.
+    """A worker has one core, where a second thread only adds contention for the GIL.
 
-    A worker has one core, where a second thread only adds contention for the GIL. So there is one
-    lane, and another opens only while a slow job keeps the rest waiting.
+    So there is one thread, and another starts only while a slow job keeps the rest waiting.
     """
 
     def __init__(self) -> None:
         self._loop = asyncio.get_running_loop()
-        self._jobs: SimpleQueue[tuple[Callable[[], Any], asyncio.Future[Any]] | None]
-        self._jobs = SimpleQueue()
-        self._threads = ThreadPoolExecutor(_MAX_LANES, "compute")
-        self._lanes_lock = threading.Lock()
-        self._lanes = 0
+        self._executor = ThreadPoolExecutor(MAX_THREADS, "compute")
+        self._lock = threading.Lock()
+        self._schedule = _Schedule()
+        # Each waiting job has a ticket, here or among the deferred. False ends a thread.
+        self._tickets: SimpleQueue[bool] = SimpleQueue()
+        self._deferred_tickets = 0
+        self._threads = 0
         self._last_start = 0.0
         self._watching = False
         self._closed = False
         self._outstanding = 0
         self._busy_since = 0.0
         self._busy_seconds = 0.0
-        self._open_lane()
+        self._add_thread()
 
-    def run(self, job: Callable[[], T]) -> asyncio.Future[T]:
+    def run(
+        self, work: Callable[[], T], principal: str = "", isolated: bool = False
+    ) -> asyncio.Future[T]:
+        """An isolated job runs while no other does, so that a crash can be blamed on it."""
         future: asyncio.Future[T] = self._loop.create_future()
         self._outstanding += 1
         if self._outstanding == 1:
             self._busy_since = monotonic()
-        elif not self._watching:
-            self._watching = True
-            self._loop.call_later(_SLOW_SECONDS, self._watch)
-        self._jobs.put((job, future))
+        else:
+            self._start_watching()
+        with self._lock:
+            self._schedule.add(_Job(work, future, principal), isolated)
+        self._tickets.put(True)
         return future
 
     def busy_seconds(self) -> float:
@@ -53,41 +106,58 @@ class ComputePool:
 
     def close(self) -> None:
         self._closed = True
-        for _ in range(_MAX_LANES):
-            self._jobs.put(None)
-        self._threads.shutdown()
+        for _ in range(MAX_THREADS):
+            self._tickets.put(False)
+        self._executor.shutdown()
 
-    def _watch(self) -> None:
-        self._watching = not (self._closed or self._jobs.empty())
-        if self._watching:
-            if monotonic() - self._last_start >= _SLOW_SECONDS:
-                self._open_lane()
+    def _start_watching(self) -> None:
+        if not self._watching:
+            self._watching = True
             self._loop.call_later(_SLOW_SECONDS, self._watch)
 
-    def _open_lane(self) -> None:
-        with self._lanes_lock:
-            if self._lanes < _MAX_LANES:
-                self._lanes += 1
-                self._threads.submit(self._run_lane)
+    def _watch(self) -> None:
+        self._watching = False
+        if self._closed or self._outstanding <= 1:
+            return
+        if not self._tickets.empty() and monotonic() - self._last_start >= _SLOW_SECONDS:
+            self._add_thread()
+        self._start_watching()
 
-    def _run_lane(self) -> None:
-        while entry := self._jobs.get():
+    def _add_thread(self) -> None:
+        with self._lock:
+            if self._threads < MAX_THREADS:
+                self._threads += 1
+                self._executor.submit(self._run_jobs)
+
+    def _run_jobs(self) -> None:
+        while self._tickets.get():
+            with self._lock:
+                job = self._schedule.start_next()
+                if job is None:
+                    self._deferred_tickets += 1
+                    continue
             started = self._last_start = monotonic()
             try:
-                self._loop.call_soon_threadsafe(self._finish, entry[1], entry[0](), None)
+                self._loop.call_soon_threadsafe(self._deliver, job.future, job.work(), None)
             except Exception as error:
-                self._loop.call_soon_threadsafe(self._finish, entry[1], None, error)
-            del entry  # an idle lane must not keep a closed session alive
-            if self._lanes > 1 and self._give_up_lane(monotonic() - started):
+                self._loop.call_soon_threadsafe(self._deliver, job.future, None, error)
+            principal = job.principal
+            del job  # an idle thread must not keep a closed session alive
+            if self._end_job(principal, monotonic() - started):
                 return
 
-    def _give_up_lane(self, job_seconds: float) -> bool:
-        with self._lanes_lock:
-            spare = self._lanes > 1 and (job_seconds >= _SLOW_SECONDS or self._outstanding <= 1)
-            self._lanes -= spare
+    def _end_job(self, principal: str, seconds: float) -> bool:
+        """Returns True if this thread is no longer needed."""
+        with self._lock:
+            self._schedule.finish(principal)
+            while self._deferred_tickets:
+                self._deferred_tickets -= 1
+                self._tickets.put(True)
+            spare = self._threads > 1 and (seconds >= _SLOW_SECONDS or self._outstanding <= 1)
+            self._threads -= spare
             return spare
 
-    def _finish(self, future: asyncio.Future[T], result: T, error: Exception | None) -> None:
+    def _deliver(self, future: asyncio.Future[T], result: T, error: Exception | None) -> None:
         self._outstanding -= 1
         if not self._outstanding:
             self._busy_seconds += monotonic() - self._busy_since

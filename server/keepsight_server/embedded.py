@@ -11,9 +11,11 @@ from pydantic import SecretStr
 from keepsight_trackers import UnknownTrackerError, use_one_thread, warm_up
 
 from .access import Access
-from .metrics import Board
+from .peers import Peers
 from .settings import Settings
 from .worker import run_worker
+
+_HISTORY_MEGABYTES = 128  # the memory is the calling program's
 
 
 @contextmanager
@@ -28,14 +30,17 @@ def embedded_server(tracker: str | None = None) -> Iterator[str]:
     use_one_thread()
     # Constructed, not read from the environment, whose settings are for the user's own server.
     settings = Settings.model_construct(
-        listen="127.0.0.1:0", store=SecretStr("sqlite:///:memory:"), max_targets=1024
+        listen="127.0.0.1:0",
+        store=SecretStr("sqlite:///:memory:"),
+        max_targets=1024,
+        history_megabytes=_HISTORY_MEGABYTES,
     )
     address: Future[str] = Future()
     stop: Future[None] = Future()
 
     async def serve() -> None:
         try:
-            async with run_worker(settings, Access(settings), Board(1).meters(), 0) as bound:
+            async with run_worker(settings, Access(settings), Peers(1), 0) as bound:
                 address.set_result(str(bound))
                 await asyncio.wrap_future(stop)
         except Exception as error:

@@ -31,7 +31,7 @@ class WorkerCollector(Collector):
         yield from map(self._family, metrics.EXPORTED)
         down = any(meter.get(metrics.STORE_DOWN) for meter in self._meters)
         yield GaugeMetricFamily(
-            "keepsight_store_up", "1 if every worker reaches the store.", value=not down
+            "keepsight_store_up", "1 if every worker can write to the store.", value=not down
         )
         yield self._memory()
 

@@ -76,6 +76,19 @@ STORE_ERRORS = Metric("store_errors", "counter", "Store calls that failed.")
 BUSY = Metric(
     "worker_busy_seconds", "counter", "Time with work to do; a rate of 1 is full.", per_worker=True
 )
+MEMORY_BUDGET = Metric(
+    "worker_memory_budget_bytes", "gauge", "Memory that sessions may use.", per_worker=True
+)
+MEMORY_USED = Metric(
+    "worker_memory_used_bytes", "gauge", "The part of the budget that is in use.", per_worker=True
+)
+MEMORY_HISTORY = Metric(
+    "worker_memory_history_bytes", "gauge", "The part in use that can be trimmed.", per_worker=True
+)
+HISTORY_TRIMS = Metric("history_trims", "counter", "Times that histories were cut to the budget.")
+MEMORY_REFUSALS = Metric(
+    "memory_refusals", "counter", "Frames, decoders and targets refused for lack of memory."
+)
 RESTARTS = Metric("worker_restarts", "counter", "Workers that died and were replaced.")
 READY = Metric("workers_ready", "gauge", "Workers that take new sessions.")
 STORE_DOWN = Metric("store_down", "gauge", "Exported inverted, as store_up.")
@@ -83,6 +96,7 @@ STORE_DOWN = Metric("store_down", "gauge", "Exported inverted, as store_up.")
 EXPORTED = (
     *(LATENCY, STAGE, FRAMES, COMMANDS, TARGETS, OCCLUSIONS, RECOVERIES, OPENS, SESSIONS),
     *(SNAPSHOTS, STORE_ERRORS, BUSY, RESTARTS, READY),
+    *(MEMORY_BUDGET, MEMORY_USED, MEMORY_HISTORY, HISTORY_TRIMS, MEMORY_REFUSALS),
 )
 _SERIES = [(metric, value) for metric in (*EXPORTED, STORE_DOWN) for value in metric.values]
 *_STARTS, _ROW_WIDTH = accumulate((metric.width for metric, _ in _SERIES), initial=0)

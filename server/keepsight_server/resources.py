@@ -3,7 +3,9 @@
 from dataclasses import dataclass
 
 from .compute import ComputePool
+from .memory import MemoryBudget
 from .metrics import Meter
+from .peers import Peers
 from .settings import Settings
 from .store import StoreClient
 
@@ -13,7 +15,9 @@ class Resources:
     name: str
     settings: Settings
     pool: ComputePool
+    memory: MemoryBudget
     store: StoreClient
     meter: Meter
-    peers: list[Meter]
-    """Every worker's meter, this one's included."""
+    peers: Peers
+    index: int
+    """This worker's place among its peers."""

@@ -67,7 +67,7 @@ class TrackingService:
     async def _list_sessions(self, principal: str, request: pb.ListSessionsRequest) -> Message:
         size = min(request.page_size or MAX_PAGE_SIZE, MAX_PAGE_SIZE)
         check_name("the page token", request.page_token)
-        found = await self._resources.store.call(
+        found = await self._resources.store.read(
             lambda store: store.page(principal, request.page_token, size + 1)
         )
         response = pb.ListSessionsResponse()
@@ -81,7 +81,7 @@ class TrackingService:
 
     async def _get_session(self, principal: str, request: pb.GetSessionRequest) -> Message:
         key = _key(principal, request.session_id)
-        entry = await self._resources.store.call(lambda store: store.read(key))
+        entry = await self._resources.store.read(lambda store: store.read(key))
         if entry is None:
             raise session_not_found(key.session_id)
         return pb.GetSessionResponse(session=await self._view(key, entry))
@@ -95,9 +95,10 @@ class TrackingService:
                     return True
             return False
 
-        if not await self._resources.store.call(delete):
+        if not await self._resources.store.write(delete):
             raise session_not_found(key.session_id)
         await self._registry.end(key, session_not_found(key.session_id))
+        await self._resources.store.purge()  # so that its pictures leave the disk now
         return pb.DeleteSessionResponse()
 
     async def _view(self, key: Key, entry: Entry) -> pb.Session:

@@ -44,6 +44,12 @@ class Settings(BaseSettings):
         default=None,
         description="sqlite:///PATH or redis://HOST:PORT. Default: SQLite in the state folder.",
     )
+    redis_rewrite_interval: float = Field(
+        default=60.0,
+        ge=0,
+        le=1e8,
+        description="Least seconds between rewrites of Redis's files after deletes; 0 for none.",
+    )
 
     tls_cert: FilePath | None = Field(
         default=None, description="PEM certificate chain. Turns TLS on."
@@ -65,6 +71,17 @@ class Settings(BaseSettings):
     )
 
     max_sessions: int = Field(default=1000, ge=1, description="Open sessions, over all workers.")
+    max_detached_sessions: int | None = Field(
+        default=None,
+        ge=1,
+        description="One principal's stored sessions with no stream. "
+        "Default: twice the open sessions' limit, and at least 20.",
+    )
+    memory_megabytes: int | None = Field(
+        default=None,
+        ge=1,
+        description="Memory for one worker's sessions. Default: from the container or the machine.",
+    )
     max_targets: int = Field(default=64, ge=1, le=1024, description="Targets in one session.")
     history_seconds: float = Field(
         default=10.0, ge=0, le=60, description="How far back a late command can reach."

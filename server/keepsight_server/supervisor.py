@@ -14,12 +14,15 @@ import loky
 
 from . import metrics
 from .access import Access
+from .crashes import record_crash
 from .errors import StartupError
 from .exporter import WorkerCollector, export
 from .logs import configure_logging, log
 from .network import KERNEL_BALANCES, Address, reserve
+from .peers import Peers
 from .settings import OFF, Settings
-from .store import StoreError, open_store
+from .store import StoreError, StoreFullError, open_store
+from .system import raise_open_file_limit
 
 _POLL_SECONDS = 0.1
 _SHORTEST_LIFE_SECONDS = 1.0  # a worker that keeps dying is not restarted more often
@@ -31,7 +34,8 @@ def serve(settings: Settings) -> None:
     configure_logging(settings)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own lines are neither JSON nor of use
     access = Access(settings)
-    _check_store(settings)
+    raise_open_file_limit()
+    _prepare_store(settings)
     with ExitStack() as stack:
         ports = {"listen": settings.listen, "health_listen": settings.health_listen}
         addresses = {
@@ -49,10 +53,13 @@ def serve(settings: Settings) -> None:
         workers.supervise(addresses)
 
 
-def _check_store(settings: Settings) -> None:
+def _prepare_store(settings: Settings) -> None:
     try:
         with closing(open_store(settings)) as store:
+            store.prepare()
             store.purge()
+    except StoreFullError as error:  # only a running server can delete sessions
+        log("store is full", logging.WARNING, error=str(error))
     except StoreError as error:
         raise StartupError(f"cannot open the store: {error}") from None
 
@@ -60,8 +67,8 @@ def _check_store(settings: Settings) -> None:
 class _Workers:
     def __init__(self, settings: Settings, access: Access) -> None:
         count = (settings.workers or loky.cpu_count()) if KERNEL_BALANCES else 1
-        self._board = metrics.Board(count)
-        self.meters = self._board.meters()
+        self._peers = Peers(count)
+        self.meters = self._peers.board.meters()
         self._settings = settings
         self._access = access
         self._processes: dict[int, BaseProcess] = {}
@@ -98,7 +105,7 @@ class _Workers:
             now = time.monotonic()
             if index not in self._processes and now - started_at >= _SHORTEST_LIFE_SECONDS:
                 process = multiprocessing.get_context("spawn").Process(
-                    target=_work, args=(self._settings, self._access, self._board, index)
+                    target=_work, args=(self._settings, self._access, self._peers, index)
                 )
                 process.start()
                 self._processes[index], self._started_at[index] = process, now
@@ -113,10 +120,20 @@ class _Workers:
                 raise StartupError("a worker failed to start; the log above says why")
             log("worker died", logging.WARNING, worker=index, exit_code=process.exitcode)
             self.meters[index].clear_gauges()
+            self._peers.forget_sessions(index)
+            self._record_crash(index)
             self.meters[index].add(metrics.RESTARTS)
 
+    def _record_crash(self, index: int) -> None:
+        try:
+            for digest, mark in self._peers.frames_in_hand[index].take_notes().items():
+                with closing(open_store(self._settings)) as store:
+                    record_crash(store, digest, mark)
+        except StoreError as error:
+            log("cannot record the frames of a crash", logging.WARNING, error=str(error))
 
-def _work(settings: Settings, access: Access, board: metrics.Board, index: int) -> None:
+
+def _work(settings: Settings, access: Access, peers: Peers, index: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too
     configure_logging(settings)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or it starts a thread per core as it loads
@@ -127,7 +144,7 @@ def _work(settings: Settings, access: Access, board: metrics.Board, index: int) 
     try:
         from . import worker_process  # the supervisor has no use for OpenCV and Numba
 
-        worker_process.run(settings, access, board.meters(), index)
+        worker_process.run(settings, access, peers, index)
     except Exception:
         log("worker failed", logging.ERROR, worker=index)
         sys.exit(1)

@@ -1,11 +1,12 @@
 """One worker: an event loop with a gRPC server, a compute pool and a connection to the store."""
 
 import asyncio
+import logging
 import os
 import socket
 import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing, suppress
+from contextlib import asynccontextmanager, closing
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -15,12 +16,17 @@ from . import metrics
 from .access import Access
 from .compute import ComputePool
 from .limits import MAX_MESSAGE_BYTES
+from .logs import log
+from .memory import MemoryBudget, worker_budget_bytes
 from .network import KERNEL_BALANCES, Address
+from .peers import Peers
 from .resources import Resources
 from .service import SERVICE_NAME, TrackingService
 from .settings import OFF, Settings
-from .store import StoreClient, StoreUnavailable, open_store
+from .store import StoreClient, open_store
+from .streams.admission import Admission
 from .streams.registry import Registry
+from .system import is_short_of_files
 
 LIVENESS = "liveness"
 _GRACE_SECONDS = 15
@@ -40,15 +46,17 @@ _OPTIONS = {
 
 @asynccontextmanager
 async def run_worker(
-    settings: Settings, access: Access, peers: list[metrics.Meter], index: int
+    settings: Settings, access: Access, peers: Peers, index: int
 ) -> AsyncIterator[Address]:
     """Serves while inside, and drains on the way out. Yields the gRPC address."""
-    meter = peers[index]
+    meters = peers.board.meters()
+    meter = meters[index]
+    memory = MemoryBudget(worker_budget_bytes(settings, len(meters)), meter)
     store = StoreClient(open_store(settings), meter)
     with closing(store), closing(ComputePool()) as pool:
         name = f"{socket.gethostname()}:{os.getpid()}"
-        resources = Resources(name, settings, pool, store, meter, peers)
-        registry = Registry(resources)
+        resources = Resources(name, settings, pool, memory, store, meter, peers, index)
+        registry = Registry(resources, Admission(resources, access.has_several_principals))
         status = health.aio.HealthServicer()
         for service in (SERVICE_NAME, LIVENESS):
             await status.set(service, health_pb2.HealthCheckResponse.SERVING)
@@ -62,7 +70,7 @@ async def run_worker(
         if settings.health_listen != OFF:
             probes, _ = _listen(settings.health_listen, None, status)
             await probes.start()
-        chores = asyncio.create_task(_do_chores(resources))
+        chores = [asyncio.create_task(chore(resources)) for chore in (_purge_store, _watch_load)]
         meter.set(metrics.READY, 1)
         try:
             yield address
@@ -72,7 +80,8 @@ async def run_worker(
                 await status.set(service, health_pb2.HealthCheckResponse.NOT_SERVING)
             await asyncio.sleep(settings.drain_delay)
             await _drain(server, registry)
-            chores.cancel()
+            for chore in chores:
+                chore.cancel()
             if probes:
                 await probes.stop(None)
 
@@ -101,13 +110,19 @@ async def _drain(server: grpc.aio.Server, registry: Registry) -> None:
     await stopping
 
 
-async def _do_chores(resources: Resources) -> None:
-    """Deletes expired sessions, which also notices the store's return, and meters the load."""
+async def _purge_store(resources: Resources) -> None:
+    while True:
+        await asyncio.sleep(_CHORE_SECONDS)
+        await resources.store.purge()
+
+
+async def _watch_load(resources: Resources) -> None:
+    """Meters the worker's time and memory, and says when its open files run out."""
 
     def clocks() -> tuple[float, float, float]:
         return time.monotonic(), time.process_time(), resources.pool.busy_seconds()
 
-    before = clocks()
+    before, was_short = clocks(), False
     while True:
         await asyncio.sleep(_CHORE_SECONDS)
         now = clocks()
@@ -115,5 +130,8 @@ async def _do_chores(resources: Resources) -> None:
         before = now
         # Jobs show a worker that is starved of CPU; CPU shows the work done on the loop itself.
         resources.meter.add(metrics.BUSY, amount=min(wall, max(cpu, jobs)))
-        with suppress(StoreUnavailable):
-            await resources.store.call(lambda store: store.purge())
+        await resources.memory.tidy()
+        short = is_short_of_files()
+        if short and not was_short:
+            log("open files are running out; raise the hard limit (ulimit -Hn)", logging.WARNING)
+        was_short = short

@@ -12,12 +12,12 @@ from keepsight_trackers.drawing import backdrop
 
 from .access import Access
 from .logs import log
-from .metrics import Meter
+from .peers import Peers
 from .settings import Settings
 from .worker import run_worker
 
 
-def run(settings: Settings, access: Access, peers: list[Meter], index: int) -> None:
+def run(settings: Settings, access: Access, peers: Peers, index: int) -> None:
     use_one_thread()
     for name in _trackers_to_warm(settings):
         _rehearse(name)
@@ -43,7 +43,7 @@ def _rehearse(tracker: str) -> None:
     group.update(picture)
 
 
-async def _serve(settings: Settings, access: Access, peers: list[Meter], index: int) -> None:
+async def _serve(settings: Settings, access: Access, peers: Peers, index: int) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     supervisor = multiprocessing.parent_process()

@@ -24,7 +24,17 @@ tests:
       - { series: 'keepsight_frames_total{instance="broken",outcome="skipped"}', values: 0+100x15 }
       - { series: 'keepsight_session_opens_total{instance="well",outcome="created"}', values: 0+1x15 }
       - { series: 'keepsight_session_opens_total{instance="broken",outcome="exhausted"}', values: 0+1x15 }
+      - { series: 'keepsight_worker_memory_budget_bytes{instance="well"}', values: 100x15 }
+      - { series: 'keepsight_worker_memory_budget_bytes{instance="broken"}', values: 100x15 }
+      - { series: 'keepsight_worker_memory_used_bytes{instance="well"}', values: 95x15 }
+      - { series: 'keepsight_worker_memory_used_bytes{instance="broken"}', values: 95x15 }
+      - { series: 'keepsight_worker_memory_history_bytes{instance="well"}', values: 60x15 }
+      - { series: 'keepsight_worker_memory_history_bytes{instance="broken"}', values: 10x15 }
+      - { series: 'keepsight_history_trims_total{instance="well"}', values: 4x15 }
+      - { series: 'keepsight_history_trims_total{instance="broken"}', values: 0+9x15 }
+      - { series: 'keepsight_memory_refusals_total{instance="well"}', values: 2x15 }
+      - { series: 'keepsight_memory_refusals_total{instance="broken"}', values: 0+1x15 }
     promql_expr_test:
       - expr: count by (instance) (ALERTS{alertstate="firing"})
         eval_time: 14m
-        exp_samples: [{ labels: '{instance="broken"}', value: 8 }]
+        exp_samples: [{ labels: '{instance="broken"}', value: 11 }]

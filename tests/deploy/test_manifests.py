@@ -78,6 +78,15 @@ def test_kubernetes_runs_with_tls_tokens_probes_and_time_to_drain():
     assert scaled == by_kind["Deployment"]["metadata"]["name"]
 
 
+def test_the_kubernetes_store_is_full_well_before_it_would_be_killed():
+    stateful_set, *_ = yaml.safe_load_all((DEPLOY / "kubernetes/store.yaml").read_text())
+    (container,) = stateful_set["spec"]["template"]["spec"]["containers"]
+    options = dict(zip(container["args"][::2], container["args"][1::2], strict=True))
+    limit_mb = 1024 * int(container["resources"]["limits"]["memory"].removesuffix("Gi"))
+    assert 2 * int(options["--maxmemory"].removesuffix("mb")) < limit_mb
+    assert options["--maxmemory-policy"] == "noeviction"
+
+
 def test_promtool_accepts_the_configuration_and_every_alert_can_fire():
     assert "SUCCESS" in output_of(
         "promtool", "check", "config", DEPLOY / "prometheus/prometheus.yaml"

@@ -2,7 +2,9 @@
 
 import asyncio
 import threading
+import time
 from contextlib import closing
+from functools import partial
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_server.compute import ComputePool
@@ -56,6 +58,59 @@ def test_a_slow_job_does_not_hold_up_the_others():
             assert await slow
 
     asyncio.run(scenario())
+
+
+def test_principals_take_turns_however_many_jobs_each_has():
+    async def scenario():
+        order = []
+        with closing(ComputePool()) as pool:
+            release = threading.Event()
+            jobs = [pool.run(lambda: release.wait(60), isolated=True)]
+            jobs += [pool.run(partial(order.append, name), name) for name in "aaaabbc"]
+            release.set()
+            await asyncio.gather(*jobs)
+        return "".join(order)
+
+    assert asyncio.run(scenario()) == "abcabaa"
+
+
+def test_one_principal_cannot_take_every_thread():
+    async def scenario():
+        release, started = threading.Event(), []
+        with closing(ComputePool()) as pool:
+            slow = [pool.run(lambda: started.append(1) or release.wait(60), "a") for _ in range(20)]
+            while len(started) < 4:
+                await asyncio.sleep(0.01)
+            await asyncio.sleep(0.2)  # time enough for it to take more
+            assert [await pool.run(lambda n=n: n, "b") for n in range(20)] == list(range(20))
+            assert len(started) == 4
+            release.set()
+            assert all(await asyncio.gather(*slow))
+
+    asyncio.run(scenario())
+
+
+def test_an_isolated_job_runs_beside_no_other():
+    async def scenario():
+        running, company = set(), {}
+
+        def job(name):
+            running.add(name)
+            time.sleep(0.15)
+            company[name] = running - {name}
+            running.remove(name)
+
+        with closing(ComputePool()) as pool:
+            jobs = [pool.run(partial(job, "before"), "a")]
+            await asyncio.sleep(0.02)
+            jobs.append(pool.run(partial(job, "suspect"), "b", isolated=True))
+            jobs.append(pool.run(partial(job, "after"), "c"))
+            await asyncio.gather(*jobs)
+        return company
+
+    company = asyncio.run(scenario())
+    assert not company["suspect"]
+    assert "suspect" not in company["before"] | company["after"]
 
 
 def test_the_inbox_is_bounded_in_count_and_in_bytes():

@@ -1,7 +1,13 @@
 """One contract for both stores."""
 
+import os
+import shutil
+import sqlite3
 import stat
+import subprocess
+import sys
 from contextlib import closing
+from pathlib import Path
 
 import pytest
 
@@ -72,6 +78,111 @@ def test_names_are_text_and_pages_hold_one_principal_in_order(store):
         assert [(name, entry.record.decode()) for name, entry in pages] == [
             (i, principal) for i in ids
         ]
+
+
+def test_only_a_principals_own_detached_sessions_are_counted(store):
+    released = Entry("lease", False, b"")
+    for key in (Key("alice", "a"), Key("alice", "b"), Key("alice", "c"), Key("bob", "a")):
+        store.write(key, DELETED, released, b"", TTL)
+    assert (store.count_detached("alice"), store.count_detached("bob")) == (3, 1)
+    store.take(Key("alice", "a"), "lease", "resumed", TTL)
+    store.delete(Key("alice", "b"), "lease", TTL)
+    assert store.count_detached("alice") == 1
+    store.write(Key("alice", "c"), "lease", released, None, 0.01)
+    wait_until(lambda: store.count_detached("alice") == 0)
+    assert [name for name, _ in store.page("alice", "", 9)] == ["a", "gate"]
+
+
+def test_redis_lists_without_scanning_even_what_was_stored_with_no_index(redis_server):
+    admin, fields = redis_server.client, {"lease": "ab:holder", "held": 0, "record": b"old"}
+    admin.hset("keepsight:session:a%3Ab:gate:1", mapping=fields)
+    admin.expire("keepsight:session:a%3Ab:gate:1", TTL)
+    with closing(open_store(Settings(store=redis_server.url))) as store:
+        store.prepare()
+        admin.config_resetstat()
+        assert store.page("a:b", "", 9) == [("gate:1", Entry("ab:holder", False, b"old"))]
+        assert store.count_detached("a:b") == 1
+    assert not {"cmdstat_scan", "cmdstat_keys"} & admin.info("commandstats").keys()
+
+
+def on_disk(folder, picture):
+    """Whether any piece of the picture is in a file."""
+    try:
+        disk = b"".join(path.read_bytes() for path in folder.rglob("*") if path.is_file())
+    except FileNotFoundError:  # Redis is replacing its files
+        return True
+    return any(picture[at : at + 32] in disk for at in range(0, len(picture) - 32, 500))
+
+
+@pytest.mark.parametrize("ending", ["delete", "expiry"])
+@pytest.mark.parametrize("kind", ["sqlite", "redis"])
+def test_pictures_leave_the_disk_with_their_session(kind, ending, request, tmp_path):
+    url, kept = f"sqlite:///{tmp_path}/s.db", os.urandom(30_000)
+    pictures = [os.urandom(size) for size in (50_000, 900, 20_000)]
+    if kind == "redis":
+        server = request.getfixturevalue("redis_server")
+        url = server.url
+        server.client.config_set("appendonly", "yes")
+        wait_until(lambda: not server.client.info("persistence")["aof_rewrite_in_progress"])
+    with closing(open_store(Settings(store=url, redis_rewrite_interval=0.2))) as store:
+        for picture in pictures:
+            store.write(KEY, "lease-1", FIRST, picture, TTL)
+        store.write(Key("alice", "other"), DELETED, FIRST, kept, TTL)
+        if kind == "redis":
+            server.client.save()
+        assert on_disk(tmp_path, pictures[-1])
+        if ending == "delete":
+            store.delete(KEY, "lease-1", TTL)
+        else:
+            store.write(KEY, "lease-1", FIRST._replace(held=False), None, 0.01)
+        wait_until(lambda: store.purge() or not any(on_disk(tmp_path, each) for each in pictures))
+        assert store.take(Key("alice", "other"), "lease-1", "lease-2", TTL) == (b"record", kept)
+
+
+def test_a_redis_that_keeps_nothing_on_disk_is_not_made_to(redis_server):
+    with closing(open_store(Settings(store=redis_server.url))) as store:
+        store.delete(KEY, "lease-1", TTL)
+        wait_until(lambda: store.purge() or redis_server.client.exists("keepsight:rewrite-lock"))
+    assert redis_server.client.info("stats")["total_forks"] == 0
+
+
+def test_a_file_of_the_first_format_keeps_its_sessions_and_loses_its_free_pages(tmp_path):
+    path, picture = tmp_path / "s.db", os.urandom(50_000)
+    shutil.copy(Path(__file__).parent / "data/sessions-v1.db", path)
+
+    def contents():
+        with closing(sqlite3.connect(path)) as db:
+            return db.execute("SELECT * FROM sessions NATURAL LEFT JOIN snapshots").fetchall()
+
+    with closing(sqlite3.connect(path, isolation_level=None)) as db:
+        db.execute("PRAGMA secure_delete = OFF")
+        db.execute("UPDATE sessions SET expires = 1e12")
+        db.execute("INSERT INTO snapshots VALUES ('gone', 'gone', ?)", (picture,))
+        db.execute("DELETE FROM snapshots WHERE id = 'gone'")
+    before = contents()
+    assert before and on_disk(tmp_path, picture)
+    with closing(open_store(Settings(store=f"sqlite:///{path}"))) as store:
+        store.prepare()
+        assert not on_disk(tmp_path, picture)
+    assert contents() == before
+
+
+@pytest.mark.parametrize("pattern", ["s.db", "s.db*", "s.db-wal", "s.db-shm"])
+def test_no_write_to_a_deleted_sqlite_file_is_called_done(pattern, tmp_path):
+    settings, other = Settings(store=f"sqlite:///{tmp_path}/s.db"), Key("alice", "other")
+    with closing(open_store(settings)) as one, closing(open_store(settings)) as two:
+        one.write(Key("alice", "earlier"), DELETED, FIRST, b"", TTL)
+        for path in tmp_path.glob(pattern):
+            path.unlink()
+        for worker, key in ((one, KEY), (two, other)):
+            with pytest.raises(StoreError, match="deleted"):
+                worker.write(key, "lease-1", FIRST, b"", TTL)
+            assert worker.write(key, "lease-1", FIRST, b"", TTL)
+        assert one.read(other) == two.read(KEY) == FIRST
+        query = "import sqlite3; print(*sqlite3.connect('s.db').execute('SELECT id FROM sessions'))"
+        found = subprocess.check_output([sys.executable, "-c", query], cwd=tmp_path, text=True)
+    assert "gate" in found and "other" in found
+    assert ("earlier" in found) == ("-" in pattern)
 
 
 def test_the_default_store_is_in_the_state_folder_for_its_owner_alone(tmp_path, monkeypatch):

@@ -12,6 +12,7 @@ from contextlib import suppress
 from pathlib import Path
 
 import psutil
+import redis
 from prometheus_client.parser import text_string_to_metric_families
 
 START_TIMEOUT = 600  # a first start compiles the trackers
@@ -171,10 +172,15 @@ class ProxyProcess(Daemon):
 
 
 class RedisProcess(Daemon):
-    """A Redis that keeps nothing across a restart."""
+    """A Redis that keeps nothing across a restart, unless it is told to save."""
 
     def __init__(self, program, folder):
         self.port = free_port()
         self.url = f"redis://127.0.0.1:{self.port}"
+        self.client = redis.Redis("127.0.0.1", self.port)
         options = ["--bind", "127.0.0.1", "--port", self.port, "--save", "", "--dir", folder]
         super().__init__([program, *options], Path(folder) / "redis.log")
+
+    def kill(self):
+        self.client.close()
+        super().kill()

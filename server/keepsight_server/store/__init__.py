@@ -5,8 +5,8 @@ from pathlib import Path
 import platformdirs
 
 from ..settings import Settings
-from .base import DELETED, Entry, Key, Store, StoreError
-from .client import StoreClient, StoreUnavailable
+from .base import DELETED, Entry, Key, Store, StoreError, StoreFullError
+from .client import StoreClient, StoreFull, StoreUnavailable
 from .sqlite import SqliteStore
 
 __all__ = [
@@ -16,6 +16,8 @@ __all__ = [
     "Store",
     "StoreClient",
     "StoreError",
+    "StoreFull",
+    "StoreFullError",
     "StoreUnavailable",
     "open_store",
 ]
@@ -34,5 +36,5 @@ def open_store(settings: Settings) -> Store:
     if scheme in ("redis", "rediss"):
         from .redis import RedisStore  # slow to import, and most servers never need it
 
-        return RedisStore(url)
+        return RedisStore(url, settings.redis_rewrite_interval)
     raise StoreError("the URL must be sqlite:///PATH or redis://HOST:PORT")

@@ -1,15 +1,21 @@
-"""What every store offers. Each call is atomic."""
+"""What every store offers. Each call is atomic, and any thread may make it."""
 
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
-# The lease of a deleted session. The marker holds no data and expires. It stops a former holder
-# from writing the session back, which a holder may do when the store has merely lost it.
+from .leases import next_serial, serial_of
+
+# The lease of a deleted session. The marker holds only a serial, and expires. It stops a former
+# holder from writing the session back, which a holder may do when the store has merely lost it.
 DELETED = ""
 
 
 class StoreError(Exception):
     """The store cannot be reached, or refuses to work."""
+
+
+class StoreFullError(StoreError):
+    """The store has no room. It still reads and deletes, and may take writes with no snapshot."""
 
 
 class Key(NamedTuple):
@@ -22,11 +28,28 @@ class Entry(NamedTuple):
     held: bool
     record: bytes
 
+    def predates(self, lease: str) -> bool:
+        """Whether this is known to have been written before that lease was taken."""
+        if self.lease == DELETED:
+            serial = int(self.record) if self.record else None
+        else:
+            serial = serial_of(self.lease)
+        return serial is not None and serial < (serial_of(lease) or 0)
+
 
 class Store(ABC):
     @abstractmethod
+    def prepare(self) -> None:
+        """Brings what an earlier release stored up to date. A server calls it as it starts."""
+
+    @abstractmethod
+    def peek(self, key: Key) -> Entry | None:
+        """Returns the session or the marker of its deletion, unless it has expired."""
+
     def read(self, key: Key) -> Entry | None:
         """Returns the session, or None if it is missing, expired or deleted."""
+        entry = self.peek(key)
+        return entry if entry and entry.lease != DELETED else None
 
     @abstractmethod
     def write(
@@ -43,7 +66,16 @@ class Store(ABC):
 
     def delete(self, key: Key, expected: str, ttl: float) -> bool:
         """Replaces the session by a marker for `ttl` seconds, if its lease is `expected`."""
-        return self.write(key, expected, Entry(DELETED, False, b""), b"", ttl)
+        marker = Entry(DELETED, False, b"%d" % next_serial(expected))
+        return self._erase(key, expected, marker, ttl)
+
+    @abstractmethod
+    def _erase(self, key: Key, expected: str, marker: Entry, ttl: float) -> bool:
+        """Like `write`, but it drops the snapshot, and works when the store is full."""
+
+    @abstractmethod
+    def count_detached(self, principal: str) -> int:
+        """Counts the sessions that are kept with no stream."""
 
     @abstractmethod
     def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
@@ -51,7 +83,10 @@ class Store(ABC):
 
     @abstractmethod
     def purge(self) -> None:
-        """Deletes what has expired. It fails when the store is down."""
+        """Deletes what has expired, and clears deleted data from the disk.
+
+        It fails unless the store would take a new session, so it also serves as a health check.
+        """
 
     @abstractmethod
     def close(self) -> None: ...

@@ -2,6 +2,7 @@
 
 import asyncio
 from collections import deque
+from collections.abc import Callable
 
 from ..limits import MAX_IN_FLIGHT
 from ..session.frames import Incoming
@@ -15,9 +16,12 @@ _LATEST_BYTES = 32 << 20
 class Inbox:
     """The event loop puts, and any one thread takes. A full inbox leaves flow control to act."""
 
-    def __init__(self, keeps_latest: bool) -> None:
+    def __init__(
+        self, keeps_latest: bool, may_read_ahead: Callable[[], bool] = lambda: True
+    ) -> None:
         self.requests: deque[Request] = deque()
         self._keeps_latest = keeps_latest
+        self._may_read_ahead = may_read_ahead
         self._max_bytes = _LATEST_BYTES if keeps_latest else _WAITING_BYTES
         self._room = asyncio.Event()
         # Two counters, so that each has one writer.
@@ -40,10 +44,14 @@ class Inbox:
         return taken
 
     @property
+    def size_bytes(self) -> int:
+        return self._bytes_put - self._bytes_taken
+
+    @property
     def full(self) -> bool:
         count = len(self.requests)
-        heavy = count > self._keeps_latest and self._bytes_put - self._bytes_taken > self._max_bytes
-        return heavy or count >= MAX_IN_FLIGHT
+        heavy = count > self._keeps_latest and self.size_bytes > self._max_bytes
+        return heavy or count >= (MAX_IN_FLIGHT if self._may_read_ahead() else 1)
 
     def announce_room(self) -> None:
         self._room.set()

@@ -1,7 +1,6 @@
 """The right to write one session. Taking it fences off whoever had it."""
 
 import asyncio
-import secrets
 from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import NamedTuple
@@ -10,7 +9,8 @@ from keepsight.v1 import tracking_pb2 as pb
 
 from ..errors import Refusal, session_not_found, session_superseded
 from ..settings import Settings
-from ..store import DELETED, Entry, Key, StoreClient
+from ..store import DELETED, Entry, Key, Store, StoreClient
+from ..store.leases import holder_of, new_lease
 
 _POLL_SECONDS = 0.03
 # A holder renews every few seconds. This keeps a short time to live from expiring an open session.
@@ -28,9 +28,11 @@ class Lease:
 
     def __init__(self, store: StoreClient, key: Key, holder_id: str, settings: Settings) -> None:
         self.key = key
+        self.rollbacks = 0
+        """How often the store was found to have gone back to an older save."""
         self._store = store
         self._holder_id = holder_id
-        self._token = f"{secrets.token_hex(8)}:{holder_id}"
+        self._token = new_lease(holder_id)
         self._ttl = settings.session_ttl
         self._held_ttl = settings.session_ttl + _HELD_MARGIN_SECONDS
         self._resume_wait = settings.resume_wait
@@ -38,7 +40,7 @@ class Lease:
     async def create(self, record: bytes) -> bool:
         """Returns False if the session exists."""
         entry = Entry(self._token, True, record)
-        return await self._store.call(
+        return await self._store.write(
             lambda store: store.write(self.key, DELETED, entry, b"", self._held_ttl)
         )
 
@@ -47,12 +49,14 @@ class Lease:
     ) -> Stored | None:
         """Returns None if there is no session. `evict` ends its stream on this worker, if any."""
         deadline = monotonic() + self._resume_wait
-        while entry := await self._store.call(lambda store: store.read(self.key)):
+        while entry := await self._store.read(lambda store: store.read(self.key)):
             self._check_claim(entry, mode)
             if entry.held and monotonic() < deadline:
                 await evict()
                 await asyncio.sleep(_POLL_SECONDS)
-            elif taken := await self._store.call(
+                continue
+            self._token = new_lease(self._holder_id, replacing=entry.lease)
+            if taken := await self._store.write(
                 lambda store: store.take(self.key, entry.lease, self._token, self._held_ttl)
             ):
                 return Stored(*taken, released=not entry.held)
@@ -62,24 +66,31 @@ class Lease:
         """Raises a Refusal if the session is no longer this holder's."""
         entry = Entry(self._token, not release, record)
         ttl = self._ttl if release else self._held_ttl
-        if not await self._store.call(
-            lambda store: store.write(self.key, self._token, entry, snapshot, ttl)
-        ):
-            raise await self._loss()
+        await self._write(lambda store, lease: store.write(self.key, lease, entry, snapshot, ttl))
 
     async def delete(self) -> None:
-        if not await self._store.call(lambda store: store.delete(self.key, self._token, self._ttl)):
-            raise await self._loss()
+        await self._write(lambda store, lease: store.delete(self.key, lease, self._ttl))
 
-    async def _loss(self) -> Refusal:
-        if await self._store.call(lambda store: store.read(self.key)):
-            return session_superseded(self.key.session_id)
-        return session_not_found(self.key.session_id)
+    async def _write(self, attempt: Callable[[Store, str], bool]) -> None:
+        """`attempt` writes if the store has the lease that it is given."""
+
+        def write(store: Store) -> None:
+            expected = self._token
+            while not attempt(store, expected):
+                found = store.peek(self.key)
+                if found and not found.predates(self._token):
+                    lost = session_not_found if found.lease == DELETED else session_superseded
+                    raise lost(self.key.session_id)
+                # Nobody has taken the session: the store has forgotten that this holder did.
+                expected = found.lease if found else self._token
+                self.rollbacks += 1
+
+        await self._store.write(write)
 
     def _check_claim(self, entry: Entry, mode: "pb.OpenMode.ValueType") -> None:
         if mode in (pb.OPEN_MODE_RESUME, pb.OPEN_MODE_CREATE_OR_RESUME):
             return
-        same_holder = entry.lease.partition(":")[2] == self._holder_id
+        same_holder = holder_of(entry.lease) == self._holder_id
         if mode == pb.OPEN_MODE_RECONNECT:
             if not same_holder:
                 raise session_superseded(self.key.session_id)

@@ -2,22 +2,26 @@
 
 import uuid
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from google.protobuf.message import DecodeError
 
 from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 
+from ..crashes import read_crashes, session_digest
 from ..decoding import MAX_PIXELS
 from ..errors import Refusal, session_not_found
 from ..limits import MAX_IN_FLIGHT, MAX_MESSAGE_BYTES, check_name
 from ..resources import Resources
 from ..session import saving
-from ..session.options import completed
+from ..session.options import completed, still_valid
 from ..session.restoring import restore
 from ..session.session import Session
 from ..settings import Settings
 from ..store import Key
+from .admission import check_detached_sessions
+from .crash_guard import CrashGuard
 from .keeper import Keeper
 from .lease import Lease, Stored
 
@@ -45,18 +49,25 @@ async def open_session(
 
     def resume(found: Stored) -> tuple[Session, "pb.Resume.ValueType"]:
         saved = _read_record(key, found.record)
-        session = build(saved.session.settings)
+        session = build(still_valid(saved.session.settings))
         last_result = request.last_result if request.HasField("last_result") else None
-        return session, restore(session, saved, found.snapshot, found.released, last_result)
+        how = restore(session, saved, found.snapshot, found.released, last_result)
+        return session, pb.RESUME_AT_NEXT_KEYFRAME if request.keyframe_lost else how
+
+    async def create() -> Session | None:
+        session = await resources.pool.run(lambda: build(request.settings), key.principal)
+        if await resources.store.read(lambda store: store.read(key)):
+            return None  # limits on new sessions must not stop a resume
+        await check_detached_sessions(resources, key.principal)
+        record = saving.record(session, resources.name).SerializeToString()
+        return session if await lease.create(record) else None
 
     while True:  # again only if the session vanishes between the two attempts
-        if request.mode not in _RESUMING:
-            session = await resources.pool.run(lambda: build(request.settings))
-            if await lease.create(saving.record(session, resources.name).SerializeToString()):
-                how = pb.RESUME_CREATED
-                break
+        if request.mode not in _RESUMING and (created := await create()):
+            session, how = created, pb.RESUME_CREATED
+            break
         if found := await lease.take(request.mode, evict):
-            session, how = await resources.pool.run(lambda: resume(found))
+            session, how = await resources.pool.run(lambda: resume(found), key.principal)
             break
         if request.mode in _RESUMING:
             raise session_not_found(key.session_id)
@@ -71,7 +82,16 @@ async def open_session(
         targets=saving.every_target(saving.record(session, resources.name)),
         worker=resources.name,
     )
-    return Keeper(session, lease, resources), opened
+    guard = await _crash_guard(resources, key, session, resumed=how != pb.RESUME_CREATED)
+    return Keeper(session, lease, guard, resources), opened
+
+
+async def _crash_guard(
+    resources: Resources, key: Key, session: Session, resumed: bool
+) -> CrashGuard:
+    digest = session_digest(key, session.created_unix_us)
+    crashes = await resources.store.read(partial(read_crashes, digest=digest)) if resumed else []
+    return CrashGuard(resources.peers.frames_in_hand[resources.index], digest, crashes)
 
 
 def _read_record(key: Key, data: bytes) -> stored.Record:

@@ -11,11 +11,11 @@ from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 
 from .. import metrics
-from ..errors import Redirect, Refusal, internal_fault, session_superseded, shutting_down
-from ..limits import MAX_REDIRECTS
+from ..errors import Refusal, internal_fault, session_superseded, shutting_down
 from ..logs import log
 from ..resources import Resources
 from ..store import Key
+from .admission import Admission
 from .opening import open_session, session_key
 from .stream import RENEW_SECONDS, Stream
 from .wire import ClientGone, Wire
@@ -45,8 +45,9 @@ class _Tenancy:
 
 
 class Registry:
-    def __init__(self, resources: Resources) -> None:
+    def __init__(self, resources: Resources, admission: Admission) -> None:
         self._resources = resources
+        self._admission = admission
         self._tenancies: dict[_Tenancy, asyncio.Task[None]] = {}
         self._open: dict[Key, _Tenancy] = {}
         self._draining = False
@@ -61,7 +62,7 @@ class Registry:
             self._count_refusal(refusal)
             raise
         self._tenancies[tenancy] = asyncio.create_task(self._host(tenancy, wire, request))
-        self._resources.meter.set(metrics.SESSIONS, len(self._tenancies))
+        self._admission.enter(principal)
         try:
             await tenancy.over.wait()
         except asyncio.CancelledError:
@@ -91,19 +92,8 @@ class Registry:
     def _admit(self, key: Key, request: pb.Open) -> None:
         if self._draining:
             raise shutting_down()
-        resources = self._resources
-        if key in self._open:
-            return  # it takes the place of the stream that is here
-        limit = resources.settings.max_sessions
-        # A client that reconnects may be counted still, by the worker that it has just left.
-        returning = request.mode == pb.OPEN_MODE_RECONNECT and len(self._tenancies) < limit
-        if not returning and sum(peer.get(metrics.SESSIONS) for peer in resources.peers) >= limit:
-            message = f"the server has its limit of {limit} sessions; close one or add servers"
-            raise Refusal(pb.ERROR_REASON_TOO_MANY_SESSIONS, message)
-        if request.HasField("redirects") and request.redirects < MAX_REDIRECTS:
-            loads = [p.get(metrics.SESSIONS) for p in resources.peers if p.get(metrics.READY)]
-            if loads and len(self._tenancies) > min(loads):
-                raise Redirect(pb.DRAIN_REASON_REBALANCE, "another worker has fewer sessions")
+        if key not in self._open:  # or else it takes the place of the stream that is here
+            self._admission.check(key.principal, request)
 
     async def _host(self, tenancy: _Tenancy, wire: Wire, request: pb.Open) -> None:
         key, resources = tenancy.key, self._resources
@@ -120,11 +110,10 @@ class Registry:
             tenancy.ending = internal_fault()
         finally:
             if tenancy.stream:
-                keeper = tenancy.stream.keeper
-                await keeper.use(keeper.session.targets.clear, quick=True)
+                await tenancy.stream.keeper.close()
             tenancy.stream = None
             del self._tenancies[tenancy]
-            resources.meter.set(metrics.SESSIONS, len(self._tenancies))
+            self._admission.leave(key.principal)
             self._vacate(tenancy)
 
     async def _run(self, tenancy: _Tenancy, stream: Stream, opened: pb.Opened) -> None:

@@ -4,15 +4,19 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable
 from functools import partial
+from typing import TypeVar
 
 from keepsight.v1 import tracking_pb2 as pb
 
 from ..errors import Redirect, Refusal, internal_fault
 from ..logs import log
-from ..session.session import Reply
+from ..session.frames import Incoming
+from ..session.session import Reply, Request
 from .inbox import Inbox
 from .keeper import Keeper
 from .wire import ClientGone, Wire
+
+T = TypeVar("T")
 
 RENEW_SECONDS = 1.0
 _LAST_WORDS_SECONDS = 3.0
@@ -26,7 +30,8 @@ class Stream:
         """The client has sent Close, so the session is to be deleted."""
         self._wire = wire
         self._patience_seconds = patience_seconds
-        self._inbox = Inbox(keeper.session.keeps_latest)
+        budget = keeper.memory.budget
+        self._inbox = Inbox(keeper.session.keeps_latest, lambda: budget.allows_read_ahead)
         self._news = asyncio.Event()
         self._all_read = False
         self._caught_up = False
@@ -75,7 +80,8 @@ class Stream:
         await self._wire.write(pb.TrackResponse(opened=opened).SerializeToString())
         while self._ending is None:
             if inbox.requests:
-                replies = await keeper.use(handle)
+                replies = await self._work(handle)
+                keeper.memory.set_queued(inbox.size_bytes)
                 inbox.announce_room()
                 await self._send(replies)
             elif self._all_read:
@@ -92,7 +98,22 @@ class Stream:
             # A broken call first reads as a half-close. A flush would spoil its exact resume.
             await asyncio.sleep(_CANCELLATION_SECONDS)
         if session.source.held:
-            await self._send(await self.keeper.use(lambda: session.handle([pb.Flush()])))
+            await self._send(await self._work(lambda: session.handle([pb.Flush()])))
+
+    def _work(self, job: Callable[[], T], quick: bool = False) -> Awaitable[T]:
+        return self.keeper.use(partial(self.keeper.guard.watch, job), quick)
+
+    def _screen(self, frame: Incoming) -> None:
+        """Fails a frame that must not be tried. It keeps its place, for its answer."""
+        refusal = self.keeper.guard.refusal_of(frame)
+        if refusal:
+            session_id = self.keeper.session.session_id
+            log("frame refused", logging.WARNING, session=session_id, cause=str(refusal))
+        elif not self.keeper.memory.budget.admits_frame(len(frame.data)):
+            message = "the worker has no memory left for a frame of this size"
+            refusal = Refusal(pb.ERROR_REASON_OUT_OF_MEMORY, message)
+        if refusal:
+            frame.data, frame.error = b"", refusal.to_message()
 
     async def _send(self, replies: list[Reply]) -> None:
         durable = None
@@ -106,22 +127,29 @@ class Stream:
             await self._wire.write(reply)
 
     async def _read(self) -> None:
-        inbox, keeper, session = self._inbox, self.keeper, self.keeper.session
-        while (request := await self._wire.read()) is not None:
-            if isinstance(request, pb.Close):
-                break
-            if isinstance(request, pb.Open):
-                request = Refusal(pb.ERROR_REASON_OUT_OF_ORDER, "the session is open already")
-            if self._caught_up and session.is_quick(request):
-                # A camera with no targets is answered here, with no change of task or thread.
-                await self._send(await keeper.use(partial(session.handle, [request]), quick=True))
-                continue
-            inbox.put(request)
-            self._caught_up = False
+        while not self._all_read:
+            # No variable holds the message, or an idle stream would keep its last frame for good.
+            await self._accept(await self._wire.read())
+            if self._inbox.full:
+                await self._inbox.wait_for_room()
+
+    async def _accept(self, request: Request | pb.Open | pb.Close | None) -> None:
+        keeper, session = self.keeper, self.keeper.session
+        if request is None or isinstance(request, pb.Close):
+            self.closed, self._all_read = request is not None, True
             self._news.set()
-            if inbox.full:
-                await inbox.wait_for_room()
-        self.closed, self._all_read = request is not None, True
+            return
+        if isinstance(request, Incoming):
+            self._screen(request)
+        elif isinstance(request, pb.Open):
+            request = Refusal(pb.ERROR_REASON_OUT_OF_ORDER, "the session is open already")
+        if self._caught_up and not keeper.guard.needs_isolation and session.is_quick(request):
+            # A camera with no targets is answered here, with no change of task or thread.
+            await self._send(await self._work(partial(session.handle, [request]), quick=True))
+            return
+        self._inbox.put(request)
+        keeper.memory.set_queued(self._inbox.size_bytes)
+        self._caught_up = False
         self._news.set()
 
     async def _renew(self) -> None:

@@ -1,0 +1,27 @@
+"""The text of a lease: `SERIAL.RANDOM:HOLDER`.
+
+Serials rise with each new lease on a session. They tell a store that has gone back to an older
+save from one in which another client has taken the session.
+"""
+
+import secrets
+import time
+
+
+def new_lease(holder_id: str, replacing: str = "") -> str:
+    return f"{next_serial(replacing)}.{secrets.token_hex(8)}:{holder_id}"
+
+
+def next_serial(lease: str) -> int:
+    # The time also puts it after any lease that the store has forgotten.
+    return max(time.time_ns() // 1000, (serial_of(lease) or 0) + 1)
+
+
+def serial_of(lease: str) -> int | None:
+    """Returns None for a lease that was written without one."""
+    serial, dot, _ = lease.partition(":")[0].partition(".")
+    return int(serial) if dot else None
+
+
+def holder_of(lease: str) -> str:
+    return lease.partition(":")[2]
