@@ -167,6 +167,8 @@ def test_intra_refresh_is_withheld_until_the_picture_is_whole(codec):
     pictures = [np.roll(smooth_picture(320, 128), index, axis=0) for index in range(36)]
     packets = video_packets(pictures, codec, keyframes=12, more="intra-refresh=1:ref=1")
     decoded = decode_all(VideoDecoder(codec), packets[12:])
+    gradual = [VideoDecoder(codec).probe(packets[index][0]).gradual for index in (0, 12)]
+    assert gradual == [False, codec == "h264"]
     # x264 says when the refresh is complete. x265 does not, so its pictures stay in doubt.
     first, doubted = {"h264": (23, []), "h265": (24, list(range(24, 36)))}[codec]
     assert ([tag for tag, _ in decoded], damaged(decoded)) == (list(range(first, 36)), doubted)

@@ -25,6 +25,8 @@ class PacketInfo:
     height: int
     memory_bytes: int
     """About how much memory decoding the stream takes."""
+    gradual: bool
+    """The packet is a keyframe that starts an intra refresh, so its own picture is not whole."""
 
 
 class VideoDecoder:
@@ -73,9 +75,11 @@ class VideoDecoder:
 
     def probe(self, data: bytes) -> PacketInfo:
         """Checks a packet and reads its headers, without decoding or disturbing the decoder."""
-        keyframe = self._reader.read(data).recovery_count is not None
+        recovery_count = self._reader.read(data).recovery_count
         size = self._reader.sequence.size if self._reader.sequence else (0, 0)
-        return PacketInfo(keyframe, *size, self.needed_bytes)
+        return PacketInfo(
+            recovery_count is not None, *size, self.needed_bytes, bool(recovery_count)
+        )
 
     def decode(self, data: bytes, tag: int, gap: bool = False) -> list[tuple[int, Frame]]:
         """Feeds one access unit and returns the pictures now due, in display order, with tags.
