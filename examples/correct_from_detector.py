@@ -3,7 +3,7 @@
     python examples/correct_from_detector.py street.mp4
 
 A detector's boxes describe a frame that has passed by the time they arrive. Sending them with
-`at=` that frame's id lets the server allow for how far each target has moved since.
+`at=` that frame's id lets the server follow each box from there to the present.
 The detector here finds what differs from a still camera's background. Put your own in `detect`.
 """
 

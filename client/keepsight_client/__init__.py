@@ -6,6 +6,7 @@ from keepsight_client.catalog import ParameterInfo, SessionInfo, TrackerInfo
 from keepsight_client.endpoint import TLS
 from keepsight_client.errors import (
     AuthenticationError,
+    CommandLostError,
     DeadlineError,
     DuplicateTargetError,
     FrameNotAvailableError,
@@ -35,6 +36,7 @@ __all__ = [
     "AuthenticationError",
     "Box",
     "Client",
+    "CommandLostError",
     "DeadlineError",
     "DuplicateTargetError",
     "Frame",

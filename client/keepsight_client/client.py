@@ -67,16 +67,25 @@ class ClientBase(ABC, Generic[SessionT]):
         rotation: int = 0,
         keep_latest: bool = False,
         lost_timeout: float | None = None,
+        end_on_exit: bool = False,
         labels: Mapping[str, str] | None = None,
     ) -> SessionT:
         """Open a session for one camera, on a connection of its own.
 
         With `resume`, a session that already has this id is taken over, settings and all.
         `codec` makes it carry video packets. `rotation` turns frames clockwise, in degrees.
-        With `keep_latest`, a server that falls behind skips to the newest frame.
+        With `keep_latest`, a server that falls behind skips to the newest frame. With
+        `end_on_exit`, a target that leaves the picture ends, and is not searched for.
         """
         settings = messages.session_settings(
-            tracker, parameters or {}, codec, rotation, keep_latest, lost_timeout, labels or {}
+            tracker,
+            parameters or {},
+            codec,
+            rotation,
+            keep_latest,
+            lost_timeout,
+            end_on_exit,
+            labels or {},
         )
         mode = pb.OPEN_MODE_CREATE_OR_RESUME if resume else pb.OPEN_MODE_CREATE
         return self._start(messages.open_message(session_id, mode, settings))

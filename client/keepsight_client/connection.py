@@ -120,6 +120,9 @@ class Connection:
         if kind == "opened":
             self._resume(response.opened)
         self._deliver(response)
+        if kind == "opened":  # only now, since commands that the store lost have to go first
+            for message in [*self.ledger.backlog(), *self._farewell]:
+                self.send(message)
         self._transport.wake()
 
     def ended(self, link: Link, status: Status) -> None:
@@ -144,8 +147,7 @@ class Connection:
             mode=pb.OPEN_MODE_RECONNECT,
             holder_id=self._request.holder_id,
         )
-        for message in [*self.ledger.backlog(), *self._farewell]:
-            self.send(message)
+        self.ledger.history_seconds = opened.limits.history_seconds
 
     def _drain(self, draining: pb.Draining) -> None:
         if not self.connected:
@@ -168,6 +170,7 @@ class Connection:
     def _dial(self, delay: float) -> None:
         # Presence matters: with `redirects` unset, the server would never rebalance us.
         self._request.redirects = self._request.redirects
+        self._request.keyframe_lost = self.ledger.keyframe_lost
         if self.last_result is not None:
             self._request.last_result.CopyFrom(self.last_result)
         self._link = self._transport.dial(self, delay)

@@ -70,6 +70,10 @@ class SessionClosedError(SessionError):
     """The session was used after it was closed."""
 
 
+class CommandLostError(KeepsightError):
+    """The server's store lost an accepted command, and it could not be sent again."""
+
+
 class LimitError(KeepsightError):
     """The server has no room for another session or target, or no memory for a frame."""
 

@@ -16,8 +16,9 @@ from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.connection import Connection, Transport, closed_error
 from keepsight_client.errors import DeadlineError, InvalidFrameError, KeepsightError, from_result
 from keepsight_client.frames import Frame, frame_request
-from keepsight_client.ledger import Key
-from keepsight_client.results import Reply, read_reply
+from keepsight_client.journal import Journal, lost_command
+from keepsight_client.ledger import Key, Packet
+from keepsight_client.results import Reply, Resume, read_reply, read_resume
 
 T = TypeVar("T")
 Steps: TypeAlias = Generator[float, None, T]
@@ -48,6 +49,7 @@ class Exchange:
         patience = max(timeouts.connect, timeouts.reconnect)
         self.connection = Connection(transport, address, request, patience, self._receive)
         self.opened = pb.Opened()
+        self.resumed = Resume.CREATED
         self.next_frame_id = 0
         self.held = 0
         """How many replies the server's video decoder may hold back."""
@@ -57,6 +59,10 @@ class Exchange:
         self._last_command_id = 0
         self._frames: dict[int, Callable[[Reply], None]] = {}
         self._commands: dict[int, Callable[[pb.CommandResult], None]] = {}
+        self._journal = Journal()
+        self._repairs: dict[int, pb.Command] = {}
+        self._lost_commands: list[KeepsightError] = []
+        """To be reported with the next reply."""
         self._flushes: list[Key] = []
         self._last_answer_time = 0.0
 
@@ -87,7 +93,10 @@ class Exchange:
             request.frame.ClearField("payload")
             message, video = request.SerializeToString(), False
         self.next_frame_id += 1
-        self.connection.ledger.record(("frame", frame_id), message, video, bool(frame.keyframe))
+        packet = None
+        if video:
+            packet = Packet(bool(frame.keyframe), request.frame.packet.presentation_time_us / 1e6)
+        self.connection.ledger.record(("frame", frame_id), message, packet)
         if frame.decode_only:
             self.connection.ledger.settle(("frame", frame_id))
         else:
@@ -100,7 +109,14 @@ class Exchange:
         self._last_command_id += 1
         command.command_id = self._last_command_id
         results: list[pb.CommandResult] = []
-        self._commands[command.command_id] = results.append
+        next_frame_id = self.next_frame_id
+
+        def deliver(result: pb.CommandResult) -> None:
+            if not result.HasField("error"):
+                self._journal.record(command, next_frame_id)
+            results.append(result)
+
+        self._commands[command.command_id] = deliver
         message = pb.TrackRequest(command=command).SerializeToString()
         self.connection.ledger.record(("command", command.command_id), message)
         self.connection.send(message)
@@ -175,10 +191,19 @@ class Exchange:
         self.connection.mark_healthy()
 
     def _adopt(self, opened: pb.Opened) -> None:
-        self.opened = opened
+        self.opened, self.resumed = opened, read_resume(opened)
         if opened.HasField("last_frame_id"):
             self.next_frame_id = max(self.next_frame_id, opened.last_frame_id + 1)
         self._last_command_id = max(self._last_command_id, opened.last_command_id)
+        self._repairs.clear()
+        for repair in self._journal.repairs(opened, self.connection.last_result, self._frames):
+            if self.resumed is Resume.EXACT:
+                self.resumed = Resume.FROM_SNAPSHOT
+            if isinstance(repair, KeepsightError):
+                self._lost_commands.append(repair)
+            else:
+                self._repairs[repair.command_id] = repair
+                self.connection.send(pb.TrackRequest(command=repair).SerializeToString())
 
     def _frame_answered(self, result: pb.FrameResult) -> None:
         deliver = self._frames.pop(result.frame_id, None)
@@ -190,12 +215,19 @@ class Exchange:
             ledger.settle(self._flushes.pop(0))
         if result.outcome in _GOOD_OUTCOMES:
             self.connection.last_result = result
-        deliver(read_reply(result))
+        reply = read_reply(result)
+        if self._lost_commands:
+            failed, self._lost_commands = (*self._lost_commands, *reply.failed_commands), []
+            reply = dataclasses.replace(reply, failed_commands=failed)
+        deliver(reply)
 
     def _command_answered(self, result: pb.CommandResult) -> None:
         if deliver := self._commands.pop(result.command_id, None):
             self.connection.ledger.settle(("command", result.command_id))
             deliver(result)
+        elif (repair := self._repairs.pop(result.command_id, None)) and result.HasField("error"):
+            self._journal.forget(repair)
+            self._lost_commands.append(lost_command(repair.target_id, result.error.message))
 
 
 def _refusing_size(

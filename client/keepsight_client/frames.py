@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any, Literal, Protocol, TypeAlias
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client.errors import InvalidFrameError
+from keepsight_client.errors import InvalidFrameError, KeepsightError
 
 Codec: TypeAlias = Literal["h264", "h265"]
 PixelFormat: TypeAlias = Literal["bgr", "rgb", "grey", "nv12"]
@@ -45,7 +45,7 @@ class Frame:
     time: float | None = None
     """When it was captured, in seconds on any clock. For a packet, its presentation time."""
     gap: bool = False
-    """Data was lost before this frame. Video picks up at the next keyframe."""
+    """Data was lost before this frame. Video is tracked with caution until the next keyframe."""
     clock_jump: bool = False
     """The clock was set, so `time` says nothing about how much time has passed."""
     keyframe: bool | None = None
@@ -56,6 +56,8 @@ class Frame:
     """The layout of raw pixels. An array is BGR or grey unless this says otherwise."""
     size: tuple[int, int] | None = None
     """The width and height of raw pixels that are given as bytes."""
+    damaged: bool = False
+    """The picture may be damaged. It is tracked with caution, and nothing is learned from it."""
 
 
 FrameLike: TypeAlias = Frame | Pixels
@@ -67,9 +69,11 @@ def frame_request(frame: Frame, frame_id: int, video: bool) -> pb.TrackRequest:
     message = request.frame
     message.frame_id = frame_id
     if frame.time is not None:
-        message.capture_time_us = _microseconds(frame.time)
+        message.capture_time_us = microseconds(frame.time)
     if frame.gap or frame.clock_jump:
         message.discontinuity = _DISCONTINUITIES[bool(frame.gap), bool(frame.clock_jump)]
+    if frame.damaged:
+        message.damaged = True
     if video:
         _fill_packet(message, frame)
     elif frame.keyframe is not None or frame.decode_only:
@@ -81,13 +85,13 @@ def frame_request(frame: Frame, frame_id: int, video: bool) -> pb.TrackRequest:
     return request
 
 
-def _microseconds(seconds: float) -> int:
+def microseconds(seconds: float, refusal: type[KeepsightError] = InvalidFrameError) -> int:
     try:
         if abs(float(seconds)) < _LARGEST_TIME_SECONDS:
             return round(float(seconds) * 1e6)
     except (TypeError, ValueError):
         pass
-    raise InvalidFrameError(f"a frame's time is a finite number of seconds, not {seconds!r}")
+    raise refusal(f"a frame's time is a finite number of seconds, not {seconds!r}")
 
 
 def _fill_packet(message: pb.Frame, frame: Frame) -> None:

@@ -13,7 +13,7 @@ from keepsight_client.errors import (
     InvalidSettingsError,
     KeepsightError,
 )
-from keepsight_client.frames import Codec
+from keepsight_client.frames import Codec, microseconds
 
 BoxLike: TypeAlias = Iterable[SupportsFloat]
 SizeLike: TypeAlias = tuple[SupportsIndex, SupportsIndex]
@@ -53,6 +53,7 @@ def session_settings(
     rotation: int,
     keep_latest: bool,
     lost_timeout: float | None,
+    end_on_exit: bool,
     labels: Mapping[str, str],
 ) -> pb.SessionSettings:
     if codec not in CODECS:
@@ -66,16 +67,23 @@ def session_settings(
             rotation_degrees=operator.index(rotation) % 360,
             overload_policy=policy,
             lost_timeout_seconds=lost_timeout,
+            end_on_exit=bool(end_on_exit),
             labels=labels,
         )
 
 
-def command_message(target_id: str, at: SupportsIndex | None = None) -> pb.Command:
+def command_message(
+    target_id: str, at: SupportsIndex | None = None, at_time: float | None = None
+) -> pb.Command:
+    if at is not None and at_time is not None:
+        raise InvalidRequestError("give `at` or `at_time`, not both")
     with refusing(InvalidRequestError, "a target id is text"):
         command = pb.Command(target_id=target_id)
     if at is not None:
         with refusing(InvalidRequestError, "`at` is the frame_id of a reply"):
             command.at_frame_id = operator.index(at)
+    if at_time is not None:
+        command.at_time_us = microseconds(at_time, InvalidRequestError)
     return command
 
 

@@ -18,6 +18,8 @@ class State(StrEnum):
     OUT_OF_VIEW = "OUT_OF_VIEW"
     LOST = "LOST"
     ENDED = "ENDED"
+    DORMANT = "DORMANT"
+    """Hidden, and not searched for, since its stored record has no picture of it. Correct it."""
     PENDING = "PENDING"
     """Added, and waiting for its first frame. Never in a reply."""
 
@@ -39,6 +41,7 @@ class Resume(StrEnum):
     EXACT = "EXACT"
     FROM_SNAPSHOT = "FROM_SNAPSHOT"
     FROM_BOXES = "FROM_BOXES"
+    AT_NEXT_KEYFRAME = "AT_NEXT_KEYFRAME"
 
 
 class Box(NamedTuple):
@@ -72,6 +75,10 @@ class Target:
     last_seen: float | None
     """The capture time of the last frame that showed it, if that frame had one."""
     last_seen_frame_id: int
+    found_again: bool = False
+    """It was hidden on the frame before, and is seen on this one."""
+    catching_up: bool = False
+    """A late box is still being followed to the present. Until then it counts as occluded."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -88,7 +95,7 @@ class Reply:
     error: KeepsightError | None
     """Why the frame FAILED."""
     failed_commands: tuple[KeepsightError, ...]
-    """Adds and corrections that waited for this frame and did not fit it."""
+    """Adds and corrections that were accepted, and have turned out not to be possible."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -98,7 +105,7 @@ class Receipt:
     durable: bool
     """It is stored and outlives a crash. False while the server's store is down."""
     pending: bool
-    """It waits for its frame."""
+    """It waits for its frame, or is still catching up from it."""
 
 
 _STATES = {
@@ -141,4 +148,6 @@ def _read_target(target: pb.Target) -> Target:
         target.occluded,
         target.last_seen_time_us / 1e6 if target.HasField("last_seen_time_us") else None,
         target.last_seen_frame_id,
+        target.found_again,
+        target.catching_up,
     )

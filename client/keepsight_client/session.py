@@ -8,12 +8,12 @@ from typing import SupportsIndex
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client import messages
 from keepsight_client.connection import Transport
-from keepsight_client.errors import InvalidFrameError, from_result
+from keepsight_client.errors import InvalidFrameError, InvalidRequestError, from_result
 from keepsight_client.exchange import Exchange, Steps, Timeouts
 from keepsight_client.frames import Frame, FrameLike
 from keepsight_client.messages import BoxLike, SizeLike
 from keepsight_client.pipeline import Pipeline
-from keepsight_client.results import Receipt, Reply, Resume, Target, read_resume, read_targets
+from keepsight_client.results import Receipt, Reply, Resume, Target, read_targets
 
 # Leaving never fails: a session that cannot be told so in this long expires by itself.
 _LEAVING_SECONDS = 10.0
@@ -48,7 +48,7 @@ class SessionBase:
     @property
     def resumed(self) -> Resume:
         """How much of the session came back when it was last opened or reconnected."""
-        return read_resume(self._exchange.opened)
+        return self._exchange.resumed
 
     @property
     def resumed_targets(self) -> Mapping[str, Target]:
@@ -72,14 +72,15 @@ class SessionBase:
         box: BoxLike,
         *,
         at: SupportsIndex | None = None,
+        at_time: float | None = None,
         drawn_on: SizeLike | None = None,
     ) -> Steps[Receipt]:
         """Start a target on the next frame sent, or `at` the id of a recent frame.
 
-        `drawn_on` is the (width, height) of the picture that the box was drawn on, if that was
-        scaled from the frame.
+        `at_time` names the frame by its capture time instead. `drawn_on` is the (width, height) of
+        the picture that the box was drawn on, if that was scaled from the frame.
         """
-        command = messages.command_message(target_id, at)
+        command = self._box_command(target_id, at, at_time)
         messages.place_box(command.add, box, drawn_on)
         return self._command(command)
 
@@ -89,11 +90,12 @@ class SessionBase:
         box: BoxLike,
         *,
         at: SupportsIndex | None = None,
+        at_time: float | None = None,
         drawn_on: SizeLike | None = None,
         forget: bool = False,
     ) -> Steps[Receipt]:
         """Move a target to a box, given as for `add`. With `forget`, it is learned anew."""
-        command = messages.command_message(target_id, at)
+        command = self._box_command(target_id, at, at_time)
         messages.place_box(command.correct, box, drawn_on)
         command.correct.forget_appearance = bool(forget)
         return self._command(command)
@@ -107,7 +109,7 @@ class SessionBase:
     def _track(self, frame: FrameLike, *, time: float | None = None) -> Steps[Reply]:
         """Send one frame, captured at `time` seconds, and wait for its reply.
 
-        Raises for a bad frame, or a box that did not fit it. The session stays usable.
+        Raises for a bad frame, or a pending box that has failed. The session stays usable.
         """
         exchange = self._exchange
         if not isinstance(frame, Frame):
@@ -148,6 +150,14 @@ class SessionBase:
         ):
             raise InvalidFrameError("`stream` takes an iterable of frames; for one, use `track`")
         return Pipeline(self._exchange, window, self._wake)
+
+    def _box_command(
+        self, target_id: str, at: SupportsIndex | None, at_time: float | None
+    ) -> pb.Command:
+        # An older server would pass over the time, and put the box on the next frame.
+        if at_time is not None and not self._exchange.opened.limits.takes_capture_times:
+            raise InvalidRequestError("this server is too old for `at_time`; use `at`")
+        return messages.command_message(target_id, at, at_time)
 
     def _command(self, command: pb.Command) -> Steps[Receipt]:
         result = yield from self._exchange.command(command)

@@ -72,9 +72,10 @@ def test_video_may_be_streamed_in_pieces(client, tmp_path):
     assert {reply.outcome for reply in replies} == {Outcome.TRACKED}
 
 
-def test_a_marked_gap_waits_for_the_next_keyframe(client, tmp_path):
+def test_a_restart_waits_for_the_next_keyframe(client, tmp_path):
     packets = packets_of(tmp_path)
-    damaged = [*packets[:7], dataclasses.replace(packets[8], gap=True), *packets[9:12]]
+    restarted = dataclasses.replace(packets[8], gap=True, clock_jump=True)
+    damaged = [*packets[:7], restarted, *packets[9:12]]
     with client.session(codec="h264") as session:
         session.add("car", BOXES[0])
         outcomes = [reply.outcome for reply in session.stream(damaged)]

@@ -135,25 +135,69 @@ def test_an_unreadable_snapshot_costs_only_the_learned_appearance(folder, surviv
     assert overlap(resumed.walk(range(20, 35))[-1], WALK.boxes[34]) > 0.6
 
 
-def test_a_hidden_target_without_a_snapshot_is_not_started_on_what_hides_it(folder, survivor, dial):
-    stream = dial(survivor).open("hidden", settings={"lost_timeout_seconds": 0.5}, holder_id="me")
-    stream.add("a", START)
-    stream.add("forgotten", SCENERY)
+def change_record(folder, session_id, change):
+    def changed(data):
+        record = stored.Record.FromString(data)
+        change(record)
+        return record.SerializeToString()
+
+    with closing(sqlite3.connect(folder / "sessions.db")) as db, db:
+        db.create_function("change", 1, changed)
+        db.execute("UPDATE sessions SET record = change(record) WHERE id = ?", [session_id])
+
+
+def store_while_hidden(folder, stream):
+    """Leaves the session as an upgrade would: its targets hidden, and its snapshot void."""
     stream.walk(range(5))
     stream.track(5, jpeg(np.zeros((240, 320, 3), np.uint8)))
     stream.finish()
-    change_snapshot(folder, "hidden", lambda data: b"")
+    change_snapshot(folder, stream.opened.session_id, lambda data: b"")
+
+
+def test_a_hidden_target_is_found_again_without_a_snapshot(folder, survivor, dial):
+    stream = dial(survivor).open("upgraded", holder_id="me")
+    stream.add("a", START)
+    store_while_hidden(folder, stream)
+    resumed = reconnect(dial(survivor), "upgraded")
+    assert resumed.opened.resume == pb.RESUME_FROM_BOXES
+    (hidden,) = resumed.track(6, jpeg(np.zeros((240, 320, 3), np.uint8))).targets
+    assert (hidden.occluded, hidden.last_seen_frame_id) == (True, 4)
+    results = resumed.walk(range(7, 30))
+    assert sum(result.targets[0].found_again for result in results) == 1
+    assert overlap(results[-1], WALK.boxes[29]) > 0.6
+
+
+def test_stored_parameters_that_the_tracker_refuses_are_left_out(folder, survivor, dial):
+    kept, narrowed, *_ = call(survivor.address, "ListTrackers").trackers[0].parameters
+    stream = dial(survivor).open("tuned", settings={"parameters": {kept.name: kept.default_value}})
+    stream.add("a", START)
+    stream.walk(range(5))
+    stream.finish()
+    outdated = {"withdrawn": 1, narrowed.name: narrowed.maximum + 1}
+    change_record(folder, "tuned", lambda saved: saved.session.settings.parameters.update(outdated))
+    change_snapshot(folder, "tuned", lambda data: b"")
+    resumed = dial(survivor).open("tuned", pb.OPEN_MODE_RESUME)
+    assert resumed.opened.settings.parameters == {kept.name: kept.default_value}
+    assert overlap(resumed.walk(range(5, 10))[-1], WALK.boxes[9]) > 0.6
+
+
+def test_a_hidden_target_with_no_portrait_is_dormant_until_corrected(folder, survivor, dial):
+    stream = dial(survivor).open("hidden", settings={"lost_timeout_seconds": 0.5}, holder_id="me")
+    stream.add("a", START)
+    stream.add("forgotten", SCENERY)
+    store_while_hidden(folder, stream)
+    change_record(folder, "hidden", lambda saved: saved.ClearField("details"))
     for index, how in [(6, pb.RESUME_FROM_BOXES), (7, pb.RESUME_EXACT)]:
         resumed = reconnect(dial(survivor), "hidden")
         assert resumed.opened.resume == how
         facts = [(t.state, t.last_seen_frame_id) for t in resumed.walk([index])[0].targets]
-        assert facts == [(pb.TARGET_STATE_LOST, 4)] * 2
+        assert facts == [(pb.TARGET_STATE_DORMANT, 4)] * 2
         resumed.finish()
     resumed = reconnect(dial(survivor), "hidden")
     resumed.correct("a", WALK.boxes[8])
     results = resumed.walk(range(8, 30))
     states = [t.state for result in results for t in result.targets if t.target_id == "forgotten"]
-    assert states[-2:] == [pb.TARGET_STATE_LOST, pb.TARGET_STATE_ENDED]
+    assert states[-2:] == [pb.TARGET_STATE_DORMANT, pb.TARGET_STATE_ENDED]
     assert list(boxes(results[-1])) == ["a"]
     assert overlap(results[-1], WALK.boxes[29]) > 0.6
 

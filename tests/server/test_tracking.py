@@ -38,7 +38,7 @@ def test_raw_frames_give_the_boxes_of_the_library(stream):
     for index, picture in zip(range(20), WALK.frames(), strict=False):
         expected = tracker.update(picture) if index else tracker.init(picture, START)
         result = stream.track(index, raw=raw(picture, pb.PIXEL_FORMAT_BGR))
-        assert boxes(result)["a"] == pytest.approx(expected.box, abs=0.01)
+        assert boxes(result)["a"] == pytest.approx(tuple(expected.box), abs=0.01)
 
 
 @pytest.mark.parametrize(
@@ -147,8 +147,41 @@ def test_a_clock_jump_does_not_count_as_time_unseen(server, dial):
     hour = {"capture_time_us": 3600_000_000, "discontinuity": pb.DISCONTINUITY_CLOCK_JUMP}
     assert stream.track(1, black, **hour).targets[0].state == pb.TARGET_STATE_OCCLUDED
     assert stream.track(2, black, capture_time_us=5).targets[0].state == pb.TARGET_STATE_OCCLUDED
-    late = stream.track(3, black, capture_time_us=2_000_000)
-    assert late.targets[0].state == pb.TARGET_STATE_ENDED
+    unmarked = stream.track(3, black, capture_time_us=3600_000_000)
+    assert unmarked.targets[0].state == pb.TARGET_STATE_OCCLUDED
+
+
+@pytest.mark.parametrize(
+    "stamp",
+    [lambda i, t: 0 if i == 12 else t, lambda i, t: t + 3600_000_000 * (i >= 12)],
+    ids=["one frame stamped 0", "a jump of an hour"],
+)
+def test_a_hidden_target_outlives_a_bad_time_and_is_found_again_once(stream, stamp):
+    black = jpeg(np.zeros((240, 320, 3), np.uint8))
+    stream.add("a", START)
+    targets = []
+    for index in range(25):
+        image = black if 10 <= index < 14 else walk_jpegs()[index]
+        time_us = stamp(index, 1_800_000_000_000_000 + index * 40_000)
+        targets += stream.track(index, image, capture_time_us=time_us).targets
+    assert len(targets) == 25
+    assert not targets[-1].occluded
+    seen_again = next(index for index in range(14, 25) if not targets[index].occluded)
+    assert [index for index, each in enumerate(targets) if each.found_again] == [seen_again]
+
+
+@pytest.mark.parametrize(("end_on_exit", "state"), [(False, "OUT_OF_VIEW"), (True, "ENDED")])
+def test_a_target_that_leaves_the_picture_ends_only_if_asked_to(server, dial, end_on_exit, state):
+    scene = Scene(path((220, 80, 40, 60), (460, 80, 40, 60), 60))
+    stream = dial(server).open(settings={"end_on_exit": end_on_exit})
+    stream.add("a", scene.boxes[0])
+    stream.track(0, jpeg(next(iter(scene.frames()))))
+    stream.finish()
+    stream = dial(server).open(stream.opened.session_id, pb.OPEN_MODE_RESUME)
+    assert stream.opened.settings.end_on_exit == end_on_exit
+    results = [stream.track(index, jpeg(each)) for index, each in enumerate(scene.frames())]
+    last = [target for result in results for target in result.targets][-1]
+    assert pb.TargetState.Name(last.state) == f"TARGET_STATE_{state}"
 
 
 def test_a_large_target_is_tracked_on_a_picture_decoded_small(stream):

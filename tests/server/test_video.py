@@ -146,25 +146,27 @@ def test_a_stream_that_starts_between_keyframes_waits_for_one(video, b_frames):
 
 
 @pytest.mark.parametrize("b_frames", [0, 3])
-def test_a_marked_gap_is_bridged_at_the_next_keyframe(video, b_frames):
+@pytest.mark.parametrize(
+    ("mark", "outcome"), [(pb.DISCONTINUITY_GAP, TRACKED), (pb.DISCONTINUITY_RESTART, AWAITING)]
+)
+def test_a_gap_is_tracked_through_and_a_restart_waits_for_a_keyframe(
+    video, b_frames, mark, outcome
+):
     stream, packets = video(), walk_packets("h264", b_frames)
     stream.add("a", START)
-    after_gap = changed(packets[18], discontinuity=pb.DISCONTINUITY_GAP)
-    results = stream.play([*packets[:17], after_gap, *packets[19:]])
-    assert [result.outcome for result in results] == [TRACKED] * 17 + [AWAITING] * 2 + [
-        TRACKED
-    ] * 40
+    results = stream.play([*packets[:17], changed(packets[18], discontinuity=mark), *packets[19:]])
+    assert [each.outcome for each in results] == [TRACKED] * 17 + [outcome] * 2 + [TRACKED] * 40
     assert overlap(results[-1], WALK.boxes[-1]) > 0.6
 
 
-def test_a_packet_cut_short_fails_and_tracking_resumes_at_a_keyframe(video):
+def test_tracking_goes_on_through_a_packet_cut_short(video):
     stream, packets = video(), list(walk_packets())
     data = packets[17].packet.data
     packets[17] = changed(packets[17], packet={"data": data[: len(data) // 2]})
     stream.add("a", START)
     results = stream.play(packets)
-    assert results[17].error.reason == pb.ERROR_REASON_CORRUPT_FRAME
-    assert [result.outcome for result in results[18:]] == [AWAITING] * 2 + [TRACKED] * 40
+    assert [result.outcome for result in results] == [TRACKED] * 60
+    assert overlap(results[-1], WALK.boxes[-1]) > 0.6
 
 
 def test_what_is_no_packet_fails_without_disturbing_the_decoder(video):

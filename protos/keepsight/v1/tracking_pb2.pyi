@@ -166,15 +166,15 @@ class _DiscontinuityEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._
     DISCONTINUITY_UNSPECIFIED: _Discontinuity.ValueType  # 0
     """None."""
     DISCONTINUITY_GAP: _Discontinuity.ValueType  # 1
-    """Data was lost before this frame. Decoders hide a lost packet, so the sender must say so;
-    video then picks up at the next keyframe.
+    """Data was lost before this frame. Decoders hide a lost packet, so the sender must say so.
+    Video is then tracked with caution, and not learned from, until the next keyframe.
     """
     DISCONTINUITY_CLOCK_JUMP: _Discontinuity.ValueType  # 2
     """The clock was set: this frame's time says nothing about how much time has passed.
     A time that runs backwards is taken as such even without the mark.
     """
     DISCONTINUITY_RESTART: _Discontinuity.ValueType  # 3
-    """Both, as when a camera has reconnected."""
+    """Both, as when a camera has reconnected. Video picks up at the next keyframe."""
 
 class Discontinuity(_Discontinuity, metaclass=_DiscontinuityEnumTypeWrapper):
     """A break in the frames."""
@@ -182,15 +182,15 @@ class Discontinuity(_Discontinuity, metaclass=_DiscontinuityEnumTypeWrapper):
 DISCONTINUITY_UNSPECIFIED: Discontinuity.ValueType  # 0
 """None."""
 DISCONTINUITY_GAP: Discontinuity.ValueType  # 1
-"""Data was lost before this frame. Decoders hide a lost packet, so the sender must say so;
-video then picks up at the next keyframe.
+"""Data was lost before this frame. Decoders hide a lost packet, so the sender must say so.
+Video is then tracked with caution, and not learned from, until the next keyframe.
 """
 DISCONTINUITY_CLOCK_JUMP: Discontinuity.ValueType  # 2
 """The clock was set: this frame's time says nothing about how much time has passed.
 A time that runs backwards is taken as such even without the mark.
 """
 DISCONTINUITY_RESTART: Discontinuity.ValueType  # 3
-"""Both, as when a camera has reconnected."""
+"""Both, as when a camera has reconnected. Video picks up at the next keyframe."""
 global___Discontinuity = Discontinuity
 
 class _PixelFormat:
@@ -382,11 +382,11 @@ class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._En
     ERROR_REASON_SESSION_SUPERSEDED: _ErrorReason.ValueType  # 16
     """Another holder took the session."""
     ERROR_REASON_TOO_MANY_SESSIONS: _ErrorReason.ValueType  # 17
-    """The server has as many sessions as it may."""
+    """The server, or the caller's share of it, has no room for another session."""
     ERROR_REASON_UNAUTHENTICATED: _ErrorReason.ValueType  # 18
     """The token is missing or unknown."""
     ERROR_REASON_STORE_UNAVAILABLE: _ErrorReason.ValueType  # 19
-    """The store cannot be reached. Retry."""
+    """The store cannot be reached, or is full. Retry."""
     ERROR_REASON_DRAINING: _ErrorReason.ValueType  # 20
     """The worker asks for a redial. Retry."""
     ERROR_REASON_OPEN_TIMEOUT: _ErrorReason.ValueType  # 21
@@ -434,11 +434,11 @@ ERROR_REASON_SESSION_EXISTS: ErrorReason.ValueType  # 15
 ERROR_REASON_SESSION_SUPERSEDED: ErrorReason.ValueType  # 16
 """Another holder took the session."""
 ERROR_REASON_TOO_MANY_SESSIONS: ErrorReason.ValueType  # 17
-"""The server has as many sessions as it may."""
+"""The server, or the caller's share of it, has no room for another session."""
 ERROR_REASON_UNAUTHENTICATED: ErrorReason.ValueType  # 18
 """The token is missing or unknown."""
 ERROR_REASON_STORE_UNAVAILABLE: ErrorReason.ValueType  # 19
-"""The store cannot be reached. Retry."""
+"""The store cannot be reached, or is full. Retry."""
 ERROR_REASON_DRAINING: ErrorReason.ValueType  # 20
 """The worker asks for a redial. Retry."""
 ERROR_REASON_OPEN_TIMEOUT: ErrorReason.ValueType  # 21
@@ -784,6 +784,7 @@ class Limits(google.protobuf.message.Message):
     MAX_PICTURE_PIXELS_FIELD_NUMBER: builtins.int
     HISTORY_SECONDS_FIELD_NUMBER: builtins.int
     SESSION_TTL_SECONDS_FIELD_NUMBER: builtins.int
+    TAKES_CAPTURE_TIMES_FIELD_NUMBER: builtins.int
     max_message_bytes: builtins.int
     """The largest message. A larger one ends the stream; the session can be resumed."""
     max_targets: builtins.int
@@ -798,6 +799,8 @@ class Limits(google.protobuf.message.Message):
     """How far back a command can reach, memory allowing."""
     session_ttl_seconds: builtins.float
     """How long a session with no stream is kept."""
+    takes_capture_times: builtins.bool
+    """The server reads Command.at_time_us. Release 0.1.0 does not, and uses the next frame."""
     def __init__(
         self,
         *,
@@ -807,8 +810,9 @@ class Limits(google.protobuf.message.Message):
         max_picture_pixels: builtins.int = ...,
         history_seconds: builtins.float = ...,
         session_ttl_seconds: builtins.float = ...,
+        takes_capture_times: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["history_seconds", b"history_seconds", "max_in_flight", b"max_in_flight", "max_message_bytes", b"max_message_bytes", "max_picture_pixels", b"max_picture_pixels", "max_targets", b"max_targets", "session_ttl_seconds", b"session_ttl_seconds"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["history_seconds", b"history_seconds", "max_in_flight", b"max_in_flight", "max_message_bytes", b"max_message_bytes", "max_picture_pixels", b"max_picture_pixels", "max_targets", b"max_targets", "session_ttl_seconds", b"session_ttl_seconds", "takes_capture_times", b"takes_capture_times"]) -> None: ...
 
 global___Limits = Limits
 
@@ -824,6 +828,7 @@ class Frame(google.protobuf.message.Message):
     IMAGE_FIELD_NUMBER: builtins.int
     RAW_FIELD_NUMBER: builtins.int
     PACKET_FIELD_NUMBER: builtins.int
+    DAMAGED_FIELD_NUMBER: builtins.int
     frame_id: builtins.int
     """Rises with each frame sent; it may start at 0 and skip numbers. A repeated id is a resend
     and gets the cached result.
@@ -836,6 +841,10 @@ class Frame(google.protobuf.message.Message):
     """What happened between the previous frame and this one."""
     image: builtins.bytes
     """A JPEG, PNG, WebP or BMP file. EXIF rotation is applied."""
+    damaged: builtins.bool
+    """An image or raw picture may be damaged, as after a decoding error. It is tracked with caution,
+    and nothing is learned from it.
+    """
     @property
     def raw(self) -> global___RawImage:
         """Plain pixels."""
@@ -853,9 +862,10 @@ class Frame(google.protobuf.message.Message):
         image: builtins.bytes = ...,
         raw: global___RawImage | None = ...,
         packet: global___VideoPacket | None = ...,
+        damaged: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "discontinuity", b"discontinuity", "frame_id", b"frame_id", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "damaged", b"damaged", "discontinuity", b"discontinuity", "frame_id", b"frame_id", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_capture_time_us", b"_capture_time_us"]) -> typing.Literal["capture_time_us"] | None: ...
     @typing.overload

@@ -32,6 +32,7 @@ class Incoming:
     time_us: int | None = None
     gap: bool = False
     clock_jump: bool = False
+    damaged: bool = False
     layout: tuple["pb.PixelFormat.ValueType", int, int] | None = None
     pixels_start: int = 0
     """Where raw pixels begin in `data`, which may be the whole message that they came in."""
@@ -41,6 +42,8 @@ class Incoming:
 
     # What the source finds out.
     size: Size = (0, 0)
+    gradual: bool = False
+    """A keyframe of intra refresh, from which the picture is whole only some frames later."""
     picture: Frame | None = None
     error: pb.Error | None = None
     awaits_keyframe: bool = False
@@ -61,6 +64,7 @@ class Incoming:
             frame.time_us = frame.presentation_us = packet.presentation_time_us
         if message.HasField("capture_time_us"):
             frame.time_us = message.capture_time_us
+        frame.damaged = message.damaged
         if mark := message.discontinuity:
             frame.gap, frame.clock_jump = mark in _GAPS, mark in _CLOCK_JUMPS
         return frame
@@ -72,10 +76,10 @@ class Incoming:
     def as_still(self) -> pb.Frame:
         """The id and the pixels of a still image, as a message again."""
         if self.layout is None:
-            return pb.Frame(frame_id=self.frame_id, image=self.data)
+            return pb.Frame(frame_id=self.frame_id, image=self.data, damaged=self.damaged)
         layout, width, height = self.layout
         raw = pb.RawImage(format=layout, width=width, height=height, data=bytes(self.pixels))
-        return pb.Frame(frame_id=self.frame_id, raw=raw)
+        return pb.Frame(frame_id=self.frame_id, raw=raw, damaged=self.damaged)
 
     def fail(self, cause: DecodeError) -> None:
         self.error = Refusal(_REASONS[cause.reason], str(cause)).to_message()

@@ -52,7 +52,12 @@ def still_valid(stored: pb.SessionSettings) -> pb.SessionSettings:
 
 def new_group(options: pb.SessionSettings) -> TargetGroup:
     try:
-        return TargetGroup(options.tracker, dict(options.parameters), options.lost_timeout_seconds)
+        return TargetGroup(
+            options.tracker,
+            dict(options.parameters),
+            options.lost_timeout_seconds,
+            end_on_exit=options.end_on_exit,
+        )
     except UnknownTrackerError as error:
         raise Refusal(pb.ERROR_REASON_UNKNOWN_TRACKER, str(error)) from None
     except InvalidParameterError as error:

@@ -18,7 +18,7 @@ _PARTING_FRAME_BYTES = 4 << 20
 
 
 def record(session: Session, worker: str) -> stored.Record:
-    targets, commands = session.targets, session.commands
+    targets = session.targets
     arrival = session.last_arrival
     saved = stored.Record(
         session=pb.Session(
@@ -34,12 +34,9 @@ def record(session: Session, worker: str) -> stored.Record:
         saved_unix_us=time.time_ns() // 1000,
         tracked_frame_id=targets.frame_id,
         size=size_message(targets.size) if targets.size else None,
-        waiting=[waiting.to_message() for waiting in commands.waiting],
-        last_command_id=commands.last_id,
-        command_results=commands.results.values(),
-        appearances={target_id: note.appearance for target_id, note in targets.notes.items()},
     )
-    targets.report(targets.group.results | targets.dormant, saved.session.targets)
+    session.commands.save(saved)
+    targets.save(saved, session.timeline.clock.now)
     return saved
 
 
@@ -56,20 +53,15 @@ def seconds_since(saved: stored.Record) -> float:
 
 def snapshot(session: Session, saved: stored.Record, parting: bool) -> bytes:
     """`parting` adds what only an exact resume can use."""
-    timeline = session.timeline
     state = stored.Snapshot(
         version=SNAPSHOT_VERSION,
         record=saved,
         trackers=session.targets.group.snapshot(),
-        seconds=timeline.now,
-        interval_seconds=timeline.interval,
     )
+    session.timeline.save(state, with_frames=parting)
     if parting:
         for frame_id, response in session.replies.items():
             state.replies.add(frame_id=frame_id, response=response)
-        state.moments.extend(moment.to_message() for moment in timeline.moments)
-        if timeline.last_time_us is not None:
-            state.last_time_us = timeline.last_time_us
         if session.options.codec == pb.CODEC_IMAGES:  # a client replays video itself
             frames = list(session.source.history.newest(_PARTING_FRAME_BYTES))
             state.frames.extend(frame.as_still() for frame in reversed(frames))

@@ -1,6 +1,7 @@
 """One camera: each frame is decoded once, tracked for every target, and answered once."""
 
 import time
+import weakref
 from collections.abc import Callable, Sequence
 from time import perf_counter
 
@@ -42,11 +43,17 @@ class Session:
         self.session_id = session_id
         self.options = options
         self.keeps_latest = options.overload_policy == pb.OVERLOAD_POLICY_KEEP_LATEST
-        self.source = _source(options, History(settings.history_megabytes << 20))
+        # A cycle of references would keep a closed session's frames in memory.
+        session: Session = weakref.proxy(self)
+
+        def reserve(extra_bytes: int) -> bool:
+            return session.reserve_memory(extra_bytes)
+
+        self.source = _source(options, History(settings.history_megabytes << 20), reserve)
         self.timeline = Timeline(settings.history_seconds)
         self.targets = Targets(new_group(options), options.lost_timeout_seconds, meter)
         self.commands = Commands(
-            self.targets, self.source, self.timeline, settings.max_targets, meter
+            self.targets, self.source, self.timeline, settings.max_targets, meter, reserve
         )
         self.replies: Recent[bytes] = Recent()
         self.next_frame_id = 0
@@ -70,17 +77,27 @@ class Session:
         return self.source.history.size_bytes
 
     def memory_bytes(self) -> int:
-        """An estimate of all that the session holds."""
-        replies = sum(map(len, self.replies.values()))
-        return _OWN_BYTES + self.history_bytes + replies
+        """An estimate of all that the session holds. Any thread may ask."""
+        replies = sum(map(len, list(self.replies.values())))
+        parts = (self.source, self.targets.group, self.commands)
+        return _OWN_BYTES + self.history_bytes + replies + sum(each.memory_bytes for each in parts)
 
     def trim_history(self, max_bytes: int) -> None:
         """Drops the oldest frames, which shortens the reach of late commands."""
         self.source.history.trim(max_bytes)
 
+    @property
+    def catching_up(self) -> bool:
+        """Whether `catch_up` has work to do."""
+        return self.commands.late.can_go_on
+
+    def catch_up(self) -> None:
+        """Brings late boxes a little nearer to the present. For when no request is waiting."""
+        self.commands.late.while_idle()
+
     def is_quick(self, request: Request) -> bool:
         """Whether handling this takes less time than handing it to another thread."""
-        idle = not (self.targets.notes or self.commands.waiting)
+        idle = not (self._tracking or self.commands.waiting)
         return idle and isinstance(request, Incoming) and self.source.is_quick(request)
 
     def handle(self, requests: Sequence[Request]) -> list[Reply]:
@@ -101,10 +118,14 @@ class Session:
         return replies
 
     @property
+    def _tracking(self) -> bool:
+        return bool(self.targets.notes or self.commands.late.queue)
+
+    @property
     def _wanted(self) -> bool:
         """Whether pictures have to be decoded."""
         waiting = self.commands.waiting
-        return bool(self.targets.notes) or any(each.due or each.bound for each in waiting)
+        return self._tracking or any(each.due or each.bound or each.awaits_time for each in waiting)
 
     def _receive(self, frame: Incoming, overtaken: bool) -> list[bytes]:
         self.before_frame(frame)
@@ -121,9 +142,15 @@ class Session:
         if len(self.source.held) > held_before:
             held = pb.Held(frame_id=frame.frame_id, frame_count=len(self.source.held))
             replies.append(pb.TrackResponse(held=held).SerializeToString())
-        if frame.keyframe and self.timeline.moments:
-            self.source.history.forget_before(self.timeline.moments[0].frame_id)
+        if self.timeline.moments:
+            self._forget_old_frames()
         return replies
+
+    def _forget_old_frames(self) -> None:
+        oldest_id = self.timeline.moments[0].frame_id
+        for catch_up in self.commands.late.queue:
+            oldest_id = min(oldest_id, catch_up.reached.frame_id)
+        self.source.history.forget_before(oldest_id)
 
     def _answer_again(self, frame: Incoming) -> list[bytes]:
         if frame.decode_only or frame.frame_id in self.source.held:
@@ -155,11 +182,16 @@ class Session:
         if frame.time_us is not None:
             result.capture_time_us = frame.time_us
         if frame.clock_jump:
-            self.timeline.last_time_us = None
+            self.timeline.clock.restart()
         result.timing.queue_us = _microseconds(self._started - frame.arrived)
         outcome = result.outcome = self._process(frame, overtaken, result)
         if frame.error:
             result.error.CopyFrom(frame.error)
+        if frame.error or frame.awaits_keyframe:
+            self.commands.miss()
+        if self.commands.failures:
+            result.failed_commands.extend(self.commands.failures)
+            self.commands.failures.clear()
         if self.size:
             result.size.width, result.size.height = self.size
         self.frame_count += 1
@@ -170,13 +202,15 @@ class Session:
     def _process(
         self, frame: Incoming, overtaken: bool, result: pb.FrameResult
     ) -> "pb.FrameOutcome.ValueType":
+        if not overtaken:
+            self.commands.late.before_frame(self._started - (self.last_arrival or frame.arrived))
         waiting = self.commands.waiting
-        commanded = bool(waiting) and self.commands.reach(frame.frame_id)
+        commanded = bool(waiting) and self.commands.reach(frame)
         if frame.error:
             return pb.FRAME_OUTCOME_FAILED
         if frame.awaits_keyframe:
             return pb.FRAME_OUTCOME_AWAITING_KEYFRAME
-        needed = bool(self.targets.notes) or any(each.due for each in waiting)
+        needed = self._tracking or any(each.due for each in waiting)
         started = perf_counter()
         try:
             if not needed or (overtaken and not commanded):
@@ -195,7 +229,7 @@ class Session:
     def _reduction(self) -> int:
         """A new appearance is learned at full size."""
         for each in self.commands.waiting:
-            if each.due and (each.learns or each.command.target_id in self.targets.dormant):
+            if each.due and (each.learns or each.target_id not in self.targets.group):
                 return 1
         return self.targets.group.allowed_reduction()
 
@@ -204,10 +238,15 @@ class Session:
         self.size = picture.width, picture.height
         moment = self.timeline.advance(frame, self.size, skipped=False)
         results = self.targets.update(picture, moment)
-        if self.commands.waiting:
-            result.failed_commands.extend(self.commands.apply(picture, moment, results))
+        late = self.commands.late
+        if self.commands.waiting or late.offsets:
+            self.commands.apply(picture, moment, results)
         track_seconds = perf_counter() - started
-        self.targets.report(results, result.targets)
+        behind = {each.waiting.target_id: each.report(self.size) for each in late.queue}
+        self.targets.report(results, result.targets, leave_out=behind)
+        if behind:
+            result.targets.extend(behind.values())
+        self.targets.remove_ended(results)
         result.timing.decode_us = _microseconds(frame.decode_seconds)
         result.timing.track_us = _microseconds(track_seconds)
         self._meter.observe(metrics.STAGE, "queue", self._started - frame.arrived)
@@ -215,10 +254,12 @@ class Session:
         self._meter.observe(metrics.STAGE, "track", track_seconds)
 
 
-def _source(options: pb.SessionSettings, history: History) -> Source:
+def _source(
+    options: pb.SessionSettings, history: History, reserve_memory: Callable[[int], bool]
+) -> Source:
     quarter_turns = options.rotation_degrees // 90
     if options.codec in _VIDEO_CODECS:
-        return Video(history, quarter_turns, _VIDEO_CODECS[options.codec])
+        return Video(history, quarter_turns, _VIDEO_CODECS[options.codec], reserve_memory)
     return Stills(history, quarter_turns)
 
 

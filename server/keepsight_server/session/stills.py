@@ -1,6 +1,5 @@
 """Still images and raw frames. Only the header is read until a tracker needs the pixels."""
 
-from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
 
 from keepsight.v1 import tracking_pb2 as pb
@@ -9,8 +8,7 @@ from keepsight_trackers import Frame
 from ..decoding import DecodeError, DecodeReason, ImageDecoder, check_raw, decode_raw
 from ..metrics import label_values
 from .frames import Incoming, Size, turned_size
-from .source import Source
-from .timeline import Moment
+from .source import Reading, Replay, Source
 
 _PIXEL_FORMATS = label_values(pb.PixelFormat.DESCRIPTOR)
 _QUICK_BYTES = 1 << 19
@@ -39,18 +37,28 @@ class Stills(Source):
             picture = decode_raw(frame.pixels, *_named(frame.layout))
         else:
             picture = _images.decode(frame.data, reduction)
+        if frame.damaged:
+            picture = picture.as_damaged()
         return picture.turned(self._quarter_turns)
 
-    def replay(
-        self, moments: Sequence[Moment], reduction: Callable[[], int]
-    ) -> Iterator[tuple[Moment, Frame]]:
-        frames = {frame.frame_id: frame for frame in self.history.leading_to(moments[0].frame_id)}
-        for moment in moments:
-            with suppress(KeyError, DecodeError):
-                yield moment, self.picture(frames[moment.frame_id], reduction())
+    def replay(self) -> Replay:
+        return _StillsReplay(self)
 
     def is_quick(self, frame: Incoming) -> bool:
         return frame.layout is not None or len(frame.data) < _QUICK_BYTES
+
+
+class _StillsReplay(Replay):
+    def __init__(self, stills: Stills) -> None:
+        self._stills = stills
+
+    def read(self, frame_id: int, reduction: int) -> Reading:
+        yield from ()  # a still image needs no other frame
+        frame = self._stills.history.keyframe_of(frame_id)
+        if frame is not None and frame.frame_id == frame_id:
+            with suppress(DecodeError):
+                return self._stills.picture(frame, reduction)
+        return None
 
 
 def _named(layout: tuple[int, int, int]) -> tuple[str, int, int]:

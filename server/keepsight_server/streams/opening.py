@@ -110,4 +110,5 @@ def _limits(settings: Settings) -> pb.Limits:
         max_picture_pixels=MAX_PIXELS,
         history_seconds=settings.history_seconds,
         session_ttl_seconds=settings.session_ttl,
+        takes_capture_times=True,
     )

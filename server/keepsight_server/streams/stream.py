@@ -87,6 +87,8 @@ class Stream:
             elif self._all_read:
                 await self._flush()
                 return
+            elif session.catching_up:
+                await self._work(session.catch_up)
             else:
                 self._caught_up = True
                 self._news.clear()
