@@ -4,6 +4,7 @@ import contextlib
 import http.server
 import itertools
 import json
+import ssl
 import subprocess
 import threading
 import time
@@ -20,13 +21,15 @@ PASSWORD = "hunter2-secret"
 class RtspCamera:
     """A real mediamtx, fed a still of the drawn scene. Viewers need the password."""
 
-    def __init__(self, folder, b_frames=0):
+    def __init__(self, folder, b_frames=0, certificates=None):
         self._program = require_program("mediamtx")
         self._port = free_port()
         self._b_frames = b_frames
+        self._certificates, self._tls_port = certificates, free_port()
         self._settings = folder / "mediamtx.yml"
         self._settings.write_text(json.dumps(self._configuration()))
         self.url = f"rtsp://viewer:{PASSWORD}@127.0.0.1:{self._port}/door"
+        self.tls_url = f"rtsps://viewer:{PASSWORD}@127.0.0.1:{self._tls_port}/door"
 
     def __enter__(self):
         self._process = subprocess.Popen(
@@ -47,7 +50,14 @@ class RtspCamera:
         self._process.wait()
 
     def _configuration(self):
+        tls = self._certificates and {
+            "rtspEncryption": "optional",
+            "rtspsAddress": f"127.0.0.1:{self._tls_port}",
+            "rtspServerCert": str(self._certificates.server_cert),
+            "rtspServerKey": str(self._certificates.server_key),
+        }
         return {
+            **(tls or {}),
             "rtspAddress": f"127.0.0.1:{self._port}",
             "rtspTransports": ["tcp"],
             **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
@@ -99,10 +109,34 @@ def mjpeg_camera(frames_per_connection):
 
 
 @contextlib.contextmanager
-def serving(handler):
+def serving(handler, certificate=None):
+    """Serves HTTPS if given the files of a certificate and its key."""
     with http.server.ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        if certificate:
+            context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+            context.load_cert_chain(*certificate)
+            server.socket = context.wrap_socket(server.socket, server_side=True)
         threading.Thread(target=server.serve_forever, args=(0.05,), daemon=True).start()
+        scheme = "https" if certificate else "http"
         try:
-            yield f"http://admin:{PASSWORD}@127.0.0.1:{server.server_port}/video"
+            yield f"{scheme}://admin:{PASSWORD}@127.0.0.1:{server.server_port}/video"
         finally:
             server.shutdown()
+
+
+def streaming(data, requests=None):
+    """A handler that sends the bytes as an endless stream would, and notes each request."""
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            if requests is not None:
+                requests.append(self.path)
+            self.send_response(200)
+            self.end_headers()
+            with contextlib.suppress(OSError):
+                self.wfile.write(data)
+
+        def log_message(self, *_):
+            pass
+
+    return Handler

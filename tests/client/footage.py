@@ -18,17 +18,21 @@ def is_on_target(box, index):
     return Box(*box).distance(BOXES[index]) < 3
 
 
-def add_video_stream(container, codec, picture, b_frames=0):
+def add_video_stream(container, codec, picture, b_frames=0, more="keyint=10", rate=RATE):
     options = {
-        "libx264": {"x264-params": f"bframes={b_frames}:b-adapt=0:keyint=10:scenecut=0:qp=16"},
-        "libx265": {"x265-params": f"bframes={b_frames}:keyint=10:qp=16:log-level=none:pools=1"},
+        "libx264": {"x264-params": f"bframes={b_frames}:b-adapt=0:scenecut=0:qp=16:{more}"},
+        "libx265": {"x265-params": f"bframes={b_frames}:qp=16:log-level=none:pools=1:{more}"},
+        "mpeg2video": {"qmax": "3", "sc_threshold": "1000000000"},
+        "libvpx-vp9": {"crf": "10", "deadline": "realtime"},
     }.get(codec, {"qmax": "3"})
     if codec.startswith("libx"):
         options["preset"] = "ultrafast"
-    stream = container.add_stream(codec, RATE, options=options)
+    stream = container.add_stream(codec, rate, options=options)
     stream.height, stream.width = picture.shape[:2]
     stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
     stream.thread_count = 1
+    if codec == "mpeg2video":
+        stream.codec_context.max_b_frames = b_frames
     return stream
 
 
@@ -38,14 +42,24 @@ def encode(stream, picture, index):
     return stream.encode(frame)
 
 
-def write_video(file, codec="libx264", b_frames=0, rotation=0, hidden=0, pictures=PICTURES):
-    """`rotation` stores the pictures on their side, as a phone does. An edit list hides the first
-    `hidden` of them, as after trimming without re-encoding."""
-    stored = [np.rot90(picture, rotation // 90) for picture in pictures]
+def write_video(
+    file,
+    codec="libx264",
+    b_frames=0,
+    rotation=0,
+    hidden=0,
+    pictures=PICTURES,
+    mirrored=False,
+    **settings,
+):
+    """`rotation` stores the pictures on their side and `mirrored` reversed, as a phone does. An
+    edit list hides the first `hidden` of them, as after trimming without re-encoding."""
+    unmirrored = [picture[:, ::-1] if mirrored else picture for picture in pictures]
+    stored = [np.rot90(picture, rotation // 90) for picture in unmirrored]
     with av.open(str(file), "w") as container:
-        stream = add_video_stream(container, codec, stored[0], b_frames)
-        if rotation:
-            stream.set_display_rotation(-rotation)
+        stream = add_video_stream(container, codec, stored[0], b_frames, **settings)
+        if rotation or mirrored:
+            stream.set_display_rotation(-rotation, hflip=mirrored)
         for index, picture in enumerate(stored):
             container.mux(encode(stream, picture, index - hidden))
         container.mux(stream.encode(None))

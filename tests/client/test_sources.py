@@ -1,4 +1,3 @@
-import http.server
 import io
 import itertools
 import logging
@@ -11,7 +10,7 @@ import pytest
 from keepsight_client import SourceError
 from keepsight_client.redaction import redact
 from keepsight_client.sources import open_source
-from tests.client.cameras import PASSWORD, RtspCamera, mjpeg_camera, serving
+from tests.client.cameras import PASSWORD, RtspCamera, mjpeg_camera, serving, streaming
 from tests.client.footage import (
     JPEGS,
     PICTURES,
@@ -136,14 +135,8 @@ def test_a_camera_whose_clock_is_set_keeps_to_unix_time():
         for index, picture in enumerate(PICTURES):
             container.mux(encode(video, picture, index + 3600 * RATE * (index >= 10)))
 
-    class Handler(http.server.BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.send_response(200)
-            self.end_headers()
-            self.wfile.write(stream.getvalue())
-
     started = time.time()
-    with serving(Handler) as url, open_source(url, timeout=30) as source:
+    with serving(streaming(stream.getvalue())) as url, open_source(url, timeout=30) as source:
         times = [frame.time for frame in itertools.islice(source, 20)]
 
     assert times == sorted(times)

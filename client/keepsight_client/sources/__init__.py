@@ -1,13 +1,13 @@
 """Frames from video files, cameras and image folders. Needs the `sources` extra."""
 
 import os
-from pathlib import Path
 
 from keepsight_client.errors import SourceError
 
 try:
     from keepsight_client.sources.base import Source
     from keepsight_client.sources.folder import ImageFolder
+    from keepsight_client.sources.locations import LocalFile, locate
     from keepsight_client.sources.video import Video
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError(
@@ -23,14 +23,18 @@ def open_source(
     rate: float | None = None,
     timeout: float = 5.0,
     reconnect_timeout: float | None = None,
+    ca_file: str | os.PathLike[str] | None = None,
+    verify: bool = True,
 ) -> Source:
-    """Open a video file, a folder of images, or an `rtsp://` or `http://` URL.
+    """Open a video file, a folder of images, or an `rtsp(s)://` or `http(s)://` URL.
 
     `rate` is the frame rate of a source that does not state one, such as a folder (default 30).
     A camera that is silent for `timeout` seconds has dropped. It is redialled for
     `reconnect_timeout` seconds, by default for ever; one that cannot be opened now is an error.
+    Over TLS, its certificate must come from a public authority, or from the one in `ca_file`.
+    `verify=False` accepts any certificate, so the password may go to an impostor.
     """
-    # Path.is_dir would raise for a long URL, and quote its password.
-    if os.path.isdir(location):  # noqa: PTH112
-        return ImageFolder(Path(location), rate)
-    return Video(os.fspath(location), rate, timeout, reconnect_timeout)
+    place = locate(os.fspath(location), timeout, ca_file, verify)
+    if isinstance(place, LocalFile) and os.path.isdir(place.path):  # noqa: PTH112 (never raises)
+        return ImageFolder(place.path, rate)
+    return Video(place, rate, reconnect_timeout)

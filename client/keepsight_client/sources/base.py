@@ -1,7 +1,9 @@
 """What every source offers."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from fractions import Fraction
+from pathlib import Path
 from typing import Self
 
 from keepsight_client.frames import Codec, Frame
@@ -20,6 +22,10 @@ class Source(ABC):
     """Set when the frames are video packets."""
     rotation: int = 0
     """Degrees to turn the pictures clockwise for viewing."""
+    pixel_aspect: Fraction = Fraction(1)
+    """A stored pixel's width over its height. Boxes are in stored pixels, whatever their shape."""
+    files: Sequence[Path] = ()
+    """The local files that are read."""
     frame_count: int | None = None
     """How many frames to expect, when the source says."""
     live: bool = False

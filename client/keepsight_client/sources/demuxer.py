@@ -1,146 +1,151 @@
 """One open file or camera connection, as frames that the service accepts."""
 
 import itertools
+import logging
 import math
 from collections.abc import Iterator
+from fractions import Fraction
 from typing import Any
 
 import av
-from av.bitstream import BitStreamFilterContext
 
 from keepsight_client.errors import SourceError
 from keepsight_client.frames import Codec, Frame
+from keepsight_client.sources.annex_b import AnnexB
 from keepsight_client.sources.base import DEFAULT_RATE
+from keepsight_client.sources.first_picture import Orientation, find_first_picture
+from keepsight_client.sources.timing import ProgramStreamClock, StreamClock, join_segments
+
+_log = logging.getLogger("keepsight_client.sources")
 
 _PACKET_CODECS: dict[str, Codec] = {"h264": "h264", "hevc": "h265"}
-# These hold no presentation times, without which reordered pictures cannot be told apart.
-_UNTIMED_FORMATS = {"avi", "h264", "hevc"}
+_NO_TIME_STAMPS = 0x80  # AVFMT_NOTIMESTAMPS, a flag of a format
 _PROGRESSIVE_FIELD_ORDERS = {0, 1}
-# TCP loses no packets, and not measuring the frame rate opens a camera sooner.
-_NETWORK_OPTIONS = {"rtsp_transport": "tcp", "fpsprobesize": "0"}
 
 
 class Demuxer:
-    """Passes H.264, H.265 and JPEG through as they are, and decodes any other codec."""
+    """Passes H.264, H.265 and JPEG through as they are where it can, and else decodes them."""
 
-    def __init__(self, location: str, name: str, rate: float | None, timeout: float) -> None:
-        remote = "://" in location
-        self._container = av.open(
-            location,
-            container_options=_NETWORK_OPTIONS if remote else {},
-            timeout=timeout if remote else None,
-            metadata_errors="replace",
-        )
-        stream = self._container.streams.best("video")
+    def __init__(
+        self, container: av.container.InputContainer, name: str, rate: float | None, remote: bool
+    ) -> None:
+        self._container, self._name = container, name
+        stream = container.streams.best("video")
         # FFmpeg offers to draw a text file as a terminal would, and calls that a video.
-        if not isinstance(stream, av.VideoStream) or self._container.format.name == "tty":
+        if not isinstance(stream, av.VideoStream) or container.format.name == "tty":
             self.close()
             raise SourceError(f"{name} holds no video")
         self._stream = stream
         self._packets: Iterator[av.Packet[Any]] = (
-            packet for packet in self._container.demux(stream) if packet.size
+            packet for packet in container.demux(stream) if packet.size
         )
-        self.live = remote and not self._container.duration
+        self.live = remote and not container.duration
         self.is_jpeg = stream.codec_context.name == "mjpeg"
-        self._untimed = self._container.format.name in _UNTIMED_FORMATS
-        stated_rate = float(stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
-        self.rate = (rate or stated_rate) if self._untimed else stated_rate
         self.frame_count = stream.frames or None
-        first = None if self.live else self._peek_at_keyframe()
-        self.rotation = self._read_rotation(first) if first else 0
-        self.codec = self._packet_codec(trimmed=bool(first and first.is_discard))
+        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+
+        # A bare stream has no container to state its rate, so FFmpeg makes one up.
+        bare = bool(container.format.flags & _NO_TIME_STAMPS)
+        own_rate = stream.codec_context.framerate if bare else None
+        stated_rate = float(own_rate or stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
+        self._untimed = bare or container.format.name == "avi"
+        self._partly_timed = container.format.name == "mpeg"  # MPEG-PS
+        self.rate = (rate or stated_rate) if self._untimed else stated_rate
+
+        self.codec = self._packet_codec()
+        self._orientation = Orientation()
+        if not self.live:
+            self._inspect_start()
+        self.rotation = self._orientation.degrees_clockwise
 
     def frames(self) -> Iterator[Frame]:
         """Yield frames in decoding order, timed in seconds from the first."""
+        tick = None if self._untimed else self._stream.time_base
+        start = 0 if self.live else self._stream.start_time or 0
+        counted = self._partly_timed and not self.codec
+        clock = (ProgramStreamClock if counted else StreamClock)(
+            float(tick) if tick else None, start, 1 / self.rate
+        )
+        packets = self._packets
+        if tick and not self.live:
+            packets = join_segments(packets, period=round(1 / self.rate / tick))
         if self.codec:
-            return self._video_packets()
-        return self._jpegs() if self.is_jpeg else self._decoded()
+            return self._video_packets(packets, clock)
+        if self.is_jpeg and not self._orientation.mirrored:
+            return (Frame(bytes(packet), time=clock.seconds(packet.pts)) for packet in packets)
+        return self._decoded(packets, clock)
 
     def close(self) -> None:
         self._container.close()
 
-    def _packet_codec(self, trimmed: bool) -> Codec | None:
+    def _packet_codec(self) -> Codec | None:
         context = self._stream.codec_context
-        # When an edit list hides the start of reordered video, the first packet that counts is
-        # not the first picture, so a box for "the next frame" would land on the wrong one.
-        if context.has_b_frames and (self._untimed or trimmed):
+        # Reordered pictures cannot be told apart unless each has its time.
+        if context.has_b_frames and (self._untimed or self._partly_timed):
             return None
         # An interlaced picture may come as two packets, and each packet is owed a reply.
         if context.field_order not in _PROGRESSIVE_FIELD_ORDERS:
             return None
         return _PACKET_CODECS.get(context.name)
 
-    def _peek_at_keyframe(self) -> "av.Packet[Any] | None":
-        first = next((packet for packet in self._packets if packet.is_keyframe), None)
-        if first is not None:
-            self._packets = itertools.chain([first], self._packets)
-        return first
+    def _inspect_start(self) -> None:
+        """Reads a file's orientation, and gives up passing packets through if that would mislead.
 
-    def _read_rotation(self, first: "av.Packet[Any]") -> int:
+        The first packet that counts has to be the first picture that a player shows, or a box for
+        "the next frame" would land on the wrong one.
+        """
         if self.is_jpeg and "mov" not in self._container.format.name:
-            return 0  # It could only be EXIF rotation, which the server applies.
-        # PyAV shows the rotation tag only on decoded pictures.
-        decoder = self._stream.codec_context
-        # A copy, since the decoder drops the picture of a packet that an edit list hides.
-        copy: av.Packet[Any] = av.Packet(first.size)
-        copy.update(bytes(first))
-        pictures = decoder.decode(copy) + decoder.decode(None)
-        decoder.flush_buffers()
-        return round(-pictures[0].rotation / 90) % 4 * 90 if pictures else 0
+            return  # Any rotation is in the EXIF, which the server applies.
+        context = self._stream.codec_context
+        packets, place, self._orientation = find_first_picture(context, self._packets)
+        if self.codec and place is not None:
+            first = packets[place]
+            trimmed = first.is_discard and context.has_b_frames
+            if trimmed or self._orientation.mirrored or not self._starts_alone(packets, place):
+                self.codec = None
+            else:
+                packets = packets[place:]
+        self._packets = itertools.chain(packets, self._packets)
 
-    def _video_packets(self) -> Iterator[Frame]:
-        # Parameter sets go before every keyframe, so that the server can start from any of them.
-        filters = f"{self._stream.codec_context.name}_mp4toannexb,dump_extra=freq=keyframe"
-        to_annex_b = BitStreamFilterContext(filters, self._stream)
-        clock = self._clock()
+    def _starts_alone(self, packets: list["av.Packet[Any]"], place: int) -> bool:
+        """Whether that picture is a keyframe, and not the end of an intra refresh."""
+        is_keyframe = AnnexB(self._stream).is_keyframe
+        return is_keyframe(packets[place]) and not any(map(is_keyframe, packets[:place]))
+
+    def _video_packets(
+        self, packets: Iterator["av.Packet[Any]"], clock: StreamClock
+    ) -> Iterator[Frame]:
         first_time = None
-        for stored in itertools.dropwhile(lambda packet: not packet.is_keyframe, self._packets):
-            for packet in to_annex_b.filter(stored):
-                time = clock.seconds(packet.pts)
-                if first_time is None:
-                    first_time = time
-                elif time > first_time:
-                    first_time = -math.inf
-                # Just before the first keyframe lie pictures that refer to what we never saw.
-                leading = time < first_time
-                yield Frame(
-                    bytes(packet),
-                    time=time,
-                    keyframe=packet.is_keyframe,
-                    gap=packet.is_corrupt,
-                    decode_only=packet.is_discard or leading,
-                )
+        for unit in AnnexB(self._stream).access_units(packets, self.live):
+            time = clock.seconds(unit.stamp)
+            if first_time is None:
+                first_time = time
+            elif time > first_time:
+                first_time = -math.inf
+            # Just before the first keyframe lie pictures that refer to what we never saw.
+            leading = time < first_time
+            yield Frame(
+                unit.data,
+                time=time,
+                keyframe=unit.keyframe,
+                gap=unit.gap,
+                decode_only=unit.hidden or leading,
+            )
 
-    def _jpegs(self) -> Iterator[Frame]:
-        clock = self._clock()
-        for packet in self._packets:
-            yield Frame(bytes(packet), time=clock.seconds(packet.pts))
-
-    def _decoded(self) -> Iterator[Frame]:
-        clock = self._clock()
-        for packet in itertools.chain(self._packets, [None]):
-            for picture in self._stream.codec_context.decode(packet):
-                pixels = picture.to_ndarray(format="bgr24")
-                yield Frame(pixels, time=clock.seconds(picture.pts))
-
-    def _clock(self) -> "_StreamClock":
-        tick = None if self._untimed else self._stream.time_base
-        start = 0 if self.live else self._stream.start_time or 0
-        return _StreamClock(float(tick) if tick else None, start, 1 / self.rate)
-
-
-class _StreamClock:
-    """Turns presentation stamps into seconds, and counts frames where a stamp is missing."""
-
-    def __init__(self, tick: float | None, start: int, period: float) -> None:
-        self._tick = tick
-        self._start = start
-        self._period = period
-        self._last = -period
-
-    def seconds(self, stamp: int | None) -> float:
-        if stamp is None or self._tick is None:
-            self._last += self._period
-        else:
-            self._last = (stamp - self._start) * self._tick
-        return self._last
+    def _decoded(self, packets: Iterator["av.Packet[Any]"], clock: StreamClock) -> Iterator[Frame]:
+        damaged, time = False, 0.0
+        for packet in itertools.chain(packets, [None]):
+            try:
+                pictures = self._stream.codec_context.decode(packet)
+            except av.FFmpegError:
+                if time and not damaged:
+                    _log.warning("%s is damaged after %.2f s; frames are missing", self._name, time)
+                damaged = True
+                continue
+            damaged |= packet is not None and packet.is_corrupt
+            for picture in pictures:
+                damaged = picture.is_corrupt or (damaged and not picture.key_frame)
+                stored = picture.to_ndarray(format="bgr24")
+                pixels = stored[:, ::-1] if self._orientation.mirrored else stored
+                time = clock.seconds(picture.pts)
+                yield Frame(pixels, time=time, damaged=damaged)

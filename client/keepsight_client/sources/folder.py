@@ -35,7 +35,7 @@ class ImageFolder(Source):
         if paths is None:
             raise SourceError(f"{folder} holds no JPEG, PNG, WebP or BMP images")
         self.frame_count = len(paths)
-        self._paths = paths
+        self.files = paths
         self._unread = enumerate(paths)
 
     def __iter__(self) -> Iterator[Frame]:
@@ -48,7 +48,7 @@ class ImageFolder(Source):
             yield Frame(data, time=index / self.rate)
 
     def describe(self, index: int) -> str:
-        return f"frame {index} ({self._paths[index].name})"
+        return f"frame {index} ({self.files[index].name})"
 
     def close(self) -> None:
         self._unread = enumerate(())

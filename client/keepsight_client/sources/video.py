@@ -3,26 +3,21 @@
 import dataclasses
 import logging
 import math
-import os
-import re
 import threading
 import time
 from collections.abc import Iterator
-from pathlib import Path
 
 import av
 
 from keepsight_client.backoff import pauses
 from keepsight_client.errors import SourceError
 from keepsight_client.frames import Frame
-from keepsight_client.redaction import redact_url
 from keepsight_client.sources.base import Source
 from keepsight_client.sources.demuxer import Demuxer
+from keepsight_client.sources.locations import LocalFile, Location
 
 _log = logging.getLogger("keepsight_client.sources")
 
-_LOGIN = re.compile(r"[\w.-]+:.*@")
-_LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")
 # MJPEG frames are timed as they arrive; those that arrive in a burst are spread this far apart.
 _LEAST_SPACING_SECONDS = 0.005
 # A stamp this far behind the previous frame, or ahead of now, means the camera's clock was set.
@@ -33,16 +28,12 @@ class Video(Source):
     """A file's frames are timed from its start, and a camera's in Unix time."""
 
     def __init__(
-        self, location: str, rate: float | None, timeout: float, reconnect_timeout: float | None
+        self, location: Location, rate: float | None, reconnect_timeout: float | None
     ) -> None:
-        remote = "://" in location
-        if not remote and _LOGIN.match(location) and not os.path.exists(location):  # noqa: PTH110
-            raise SourceError("a camera's URL starts with rtsp:// or http://")
-        self.name = redact_url(location) if remote else location
-        # FFmpeg would read the start of a relative name such as "12:00.mp4" as a protocol.
-        self._location = location if remote else str(Path(location).absolute())
+        self.name = location.name
+        self.files = [location.path] if isinstance(location, LocalFile) else []
+        self._location = location
         self._given_rate = rate
-        self._timeout = timeout
         self._reconnect_timeout = math.inf if reconnect_timeout is None else reconnect_timeout
         self._closed = threading.Event()
         self._latest_time = 0.0
@@ -50,6 +41,7 @@ class Video(Source):
         self._unread = [first]
         self.codec, self.rotation, self.live = first.codec, first.rotation, first.live
         self.rate, self.frame_count = first.rate, first.frame_count
+        self.pixel_aspect = first.pixel_aspect
 
     def __iter__(self) -> Iterator[Frame]:
         if not self._unread:
@@ -65,21 +57,22 @@ class Video(Source):
 
     def _open(self) -> Demuxer:
         try:
-            return Demuxer(self._location, self.name, self._given_rate, self._timeout)
+            return Demuxer(self._location.open(), self.name, self._given_rate, not self.files)
         except av.FFmpegError as error:
-            cause = _describe(error)
-        if _LOGIN_THAT_ENDS_THE_HOST.match(self._location):
-            cause += "; in a password, write / ? # as %2F %3F %23"
+            cause = _describe(error) + self._location.advice(error)
         # Raised out here because FFmpeg's error, which would be chained, holds the whole URL.
         raise SourceError(f"cannot open {self.name}: {cause}")
 
     def _read(self, demuxer: Demuxer) -> Iterator[Frame]:
+        cause = "none of its pictures can be decoded"
         try:
+            frame = None
             for frame in demuxer.frames():
                 if self._closed.is_set():
                     break
                 yield frame
-            return
+            if frame is not None:
+                return
         except av.FFmpegError as error:
             cause = _describe(error)
         finally:

@@ -1,0 +1,98 @@
+"""Where a video is: in a local file, or at a URL."""
+
+import errno
+import os
+import re
+import ssl
+import urllib.parse
+from pathlib import Path
+
+import av
+import certifi
+from av.container import InputContainer
+
+from keepsight_client.errors import SourceError
+from keepsight_client.redaction import redact_url
+
+_LOGIN = re.compile(r"[\w.-]+:.*@")
+_LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")
+_TLS_SCHEMES = ("https://", "rtsps://", "rtmps://")
+# TCP loses no packets, and not measuring the frame rate opens a camera sooner.
+_NETWORK_OPTIONS = {"rtsp_transport": "tcp", "fpsprobesize": "0"}
+
+
+class LocalFile:
+    def __init__(self, name: str, path: Path) -> None:
+        self.name = name
+        self.path = path
+
+    def open(self) -> InputContainer:
+        # FFmpeg would read the start of a relative name such as "12:00.mp4" as a protocol.
+        return av.open(str(self.path.absolute()), metadata_errors="replace")
+
+    def advice(self, error: av.FFmpegError) -> str:
+        return ""
+
+
+class Url:
+    def __init__(self, url: str, timeout: float, tls_options: dict[str, str]) -> None:
+        self.name = redact_url(url)
+        self._url = url
+        self._timeout = timeout
+        # Plain HTTP gets the TLS options too, since it may redirect to HTTPS.
+        self._options = _NETWORK_OPTIONS | tls_options
+
+    def open(self) -> InputContainer:
+        return av.open(
+            self._url,
+            container_options=self._options,
+            timeout=self._timeout,
+            metadata_errors="replace",
+        )
+
+    def advice(self, error: av.FFmpegError) -> str:
+        """What to add to the message of a failure to open."""
+        if _LOGIN_THAT_ENDS_THE_HOST.match(self._url):
+            return "; in a password, write / ? # as %2F %3F %23"
+        # FFmpeg gives no other sign of a refused certificate.
+        verified = self._options["tls_verify"] == "1" and self._url.startswith(_TLS_SCHEMES)
+        if verified and error.errno == errno.EIO:
+            return (
+                "; its certificate may be for another name or from a private authority, which "
+                "ca_file= (--source-ca) trusts"
+            )
+        return ""
+
+
+Location = LocalFile | Url
+
+
+def locate(
+    text: str, timeout: float, ca_file: str | os.PathLike[str] | None, verify: bool
+) -> Location:
+    # The os.path calls never raise. Path's would for a long URL, and quote its password.
+    if os.path.exists(text):  # noqa: PTH110
+        return LocalFile(text, Path(text))
+    if text.lower().startswith("file:"):
+        return LocalFile(text, _path_of_file_url(text))
+    if "://" in text:
+        return Url(text, timeout, _tls_options(ca_file) if verify else {"tls_verify": "0"})
+    if _LOGIN.match(text):
+        raise SourceError("a camera's URL starts with rtsp:// or http://")
+    return LocalFile(text, Path(text))
+
+
+def _path_of_file_url(url: str) -> Path:
+    """File managers write a space as %20, and FFmpeg takes the rest of the URL as it stands."""
+    literal = re.sub(r"(?i)^file:(//(localhost(?=/))?)?", "", url)
+    return Path(literal if os.path.exists(literal) else urllib.parse.unquote(literal))  # noqa: PTH110
+
+
+def _tls_options(ca_file: str | os.PathLike[str] | None) -> dict[str, str]:
+    if ca_file is not None:
+        try:
+            ssl.create_default_context(cafile=ca_file)
+        except OSError as error:
+            raise SourceError(f"cannot read a certificate from {ca_file}: {error}") from error
+    # PyAV's FFmpeg looks for the system's authorities where only some systems keep them.
+    return {"tls_verify": "1", "ca_file": os.fspath(ca_file or certifi.where())}
