@@ -3,6 +3,7 @@ import numpy as np
 import pytest
 
 from keepsight_trackers.evaluation import EvaluationError, find_clips, load_tracks
+from tests.client.footage import PICTURES, write_video
 
 NAN = [np.nan] * 4
 
@@ -36,6 +37,10 @@ def numbers_of(clip):
         "1;2;3;4;\nNaN;;;;\n5;6;7;8.5;\n",
         'X,Y,W,H\n"1","2","3","4"\n9,9,0,9\n5e0,6,7,8.5\n',
         "1,2,3,4\nNaN\n5,6,7,8.5",
+        "sep=;\n1;2;3;4\nNaN\n5;6,000;7;8,5\n;;;\n",
+        "1,0\t2,0\t3,0\t4,0\nNaN\n5 6 7 8,5",
+        '1,2,3,4\nNaN\n5,6,7,"8,5"',
+        "1,2,3,4\n0\t0\t0\t0\n5,6, 7,8.5",
     ],
 )
 def test_label_files_as_people_save_them(tmp_path, text):
@@ -49,7 +54,11 @@ def test_label_files_as_people_save_them(tmp_path, text):
     [
         ("1,2,3,4\n\n1,2,3", "line 3 has 3 values"),
         ("1,2,3,4\n1,2,three,4", "line 2: 'three' is not a number"),
-        ("1,5;2;3;4", "found 5 values"),
+        ("1,5,2,3,4", "found 5 values"),
+        ("1,2,3,4\n1,5,2,3,4", "decimal commas need semicolons"),
+        ("1\t2\t3\t4\n1,200\t2.5\t3\t4", "line 2: '1,200' may have a decimal comma"),
+        ("1,2,3,4\n1,,3,4", "line 2 has a missing or impossible value"),
+        ("1,2,3,4\n1e308,2,1e308,4", "line 2 has a missing or impossible value"),
         ("1,2,3,4\n" * 4, "labels for 4 frames but 3 images"),
         ("1,2,3,4\n,,,\n1,2,3,4", "line 2 has only separators"),
         ("", "holds no box"),
@@ -72,6 +81,21 @@ def test_images_are_in_natural_order_without_strays(tmp_path):
     for stray in ("Thumbs.db", "._кадр 1.JPG", "cover.jpg", "notes 1.txt"):
         (folder / "img" / stray).write_text("stray")
     assert numbers_of(find_clips(tmp_path)[0]) == list(range(1, 12))
+
+
+@pytest.mark.parametrize("rotation", [0, 90, 180, 270])
+@pytest.mark.parametrize("mirrored", [False, True])
+def test_a_video_is_read_as_a_player_shows_it(tmp_path, rotation, mirrored):
+    (tmp_path / "groundtruth_rect.txt").write_text("1,2,3,4")
+    write_video(tmp_path / "video.mp4", rotation=rotation, mirrored=mirrored, pictures=PICTURES[:1])
+    (picture,) = find_clips(tmp_path)[0].footage.frames()
+    assert np.abs(picture.astype(int) - PICTURES[0]).mean() < 4
+
+
+@pytest.mark.parametrize("frame", ["0", "1.5", "1e12"])
+def test_an_impossible_frame_number_is_refused(tmp_path, frame):
+    with pytest.raises(EvaluationError, match="numbered from 1"):
+        mot_clip(tmp_path / "clip", [(frame, 1, 5, 5, 10, 20, 1, 1, 1)])
 
 
 def test_otb_as_published(tmp_path):

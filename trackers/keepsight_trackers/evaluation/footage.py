@@ -2,12 +2,15 @@
 
 import configparser
 import itertools
+import struct
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import av
 import cv2
 import numpy as np
+from av.sidedata.sidedata import Type as SideData
 from natsort import natsorted, ns
 from numpy.typing import NDArray
 
@@ -54,9 +57,10 @@ class Footage:
             yield from map(_read_image, self.images)
             return
         capture = _open_video(self.video)
+        axis = _axis_to_flip(self.video)
         reads = (capture.read() for _ in itertools.count())
         for _, picture in itertools.takewhile(lambda read: read[0], reads):
-            yield np.asarray(picture, np.uint8)
+            yield np.ascontiguousarray(np.flip(picture, axis), np.uint8)
 
 
 def _files(folder: Path, suffixes: set[str]) -> list[Path]:
@@ -87,6 +91,19 @@ def _open_video(path: Path) -> cv2.VideoCapture:
     if not capture.isOpened():
         raise EvaluationError(f"{path} is not a readable video")
     return capture
+
+
+def _axis_to_flip(video: Path) -> tuple[int, ...]:
+    """OpenCV applies a video's rotation tag, but takes a mirror in it for a further half turn."""
+    try:
+        with av.open(str(video.resolve()), metadata_errors="replace") as container:
+            matrix = next(container.decode(video=0)).side_data[SideData.DISPLAYMATRIX]
+            a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
+    except (av.FFmpegError, StopIteration, KeyError):
+        return ()
+    if a * d >= b * c:
+        return ()
+    return (0,) if abs(a) > abs(b) else (1,)
 
 
 def _stated_fps(folder: Path) -> float:

@@ -16,6 +16,8 @@ _START_VISIBILITY = 0.8
 _MIN_ROWS = 50
 _FRAMES_AFTER_LAST_ROW = 25
 _PEDESTRIAN = 1
+_MAX_FRAMES = 1_000_000  # nine hours; a target takes memory for every frame, labelled or not
+_MAX_PIXELS = 1e9  # beyond any picture, and small enough to add and multiply
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,8 @@ class Truth:
 def read_single_target(path: Path, target_id: str) -> list[Truth]:
     """Reads `x y w h` for each frame. A file with no box, as OTB's Human4 has, holds no target."""
     table = Table.read(path)
+    while table.rows and not any(table.rows[last := next(reversed(table.rows))]):
+        del table.rows[last]  # a spreadsheet's empty rows
     if not table.rows:
         return []
     for line, cells in table.rows.items():
@@ -50,7 +54,8 @@ def read_single_target(path: Path, target_id: str) -> list[Truth]:
                 "write NaN if the target is absent on that frame, or else delete the line"
             )
     boxes = table.boxes()
-    present = np.isfinite(boxes.sum(axis=1)) & (boxes[:, 2] > 0) & (boxes[:, 3] > 0)
+    _check_boxes(table, boxes)
+    present = (boxes[:, 2] > 0) & (boxes[:, 3] > 0)
     if not present.any():
         return []
     boxes[~present] = np.nan
@@ -85,10 +90,21 @@ def _read_mot_rows(path: Path) -> NDArray[np.float64]:
             f"but found {table.width}"
         )
     rows = table.numbers()
+    _check_boxes(table, rows[:, 2:6])
     rows = rows[np.isfinite(rows[:, :6]).all(axis=1)]
-    if not len(rows) or rows[:, 0].min() < 1:
-        raise EvaluationError(f"{path}: frames must be numbered from 1")
+    frames = rows[:, 0]
+    if not len(rows) or ((frames < 1) | (frames > _MAX_FRAMES) | (frames % 1 != 0)).any():
+        raise EvaluationError(f"{path}: frames must be numbered from 1, up to {_MAX_FRAMES:,}")
     return rows
+
+
+def _check_boxes(table: Table, boxes: NDArray[np.float64]) -> None:
+    whole = (np.abs(boxes) < _MAX_PIXELS).all(axis=1) | np.isnan(boxes).all(axis=1)
+    if not whole.all():
+        raise EvaluationError(
+            f"{table.path}: line {list(table.rows)[whole.argmin()]} has a missing or impossible "
+            "value in its box; write NaN for all four if the target is absent"
+        )
 
 
 def _mot_target(rows: NDArray[np.float64], width: int, height: int, last: int) -> Truth | None:
