@@ -1,14 +1,16 @@
 """Refuses output paths that cannot or must not be written, before any work starts."""
 
+import mimetypes
 import os
+from collections.abc import Iterable
 from pathlib import Path
 
 from keepsight_cli.errors import CommandError
 
 
-def check_destinations(*paths: Path | None, source: str | None = None) -> None:
-    """Nothing is created or changed."""
-    taken = [Path(source)] if source else []
+def check_destinations(*paths: Path | None, inputs: Iterable[Path | str | None] = ()) -> None:
+    """`inputs` are the files that the command reads. Nothing is created or changed."""
+    taken = [Path(each) for each in inputs if each]
     for path in filter(None, paths):
         folder = path.resolve().parent
         if path.is_dir():
@@ -22,7 +24,14 @@ def check_destinations(*paths: Path | None, source: str | None = None) -> None:
         taken.append(path)
 
 
+def check_not_media(path: Path | None) -> None:
+    """For text output. A playlist or a pattern such as %04d.jpg reads files that we cannot list."""
+    kind = (mimetypes.guess_type(path.name)[0] or "") if path else ""
+    if path and path.exists() and kind.startswith(("image/", "video/")):
+        raise CommandError(f"cannot write {path}: the rows would replace a picture or a video")
+
+
 def _same_file(one: Path, other: Path) -> bool:
-    if os.path.exists(one) and os.path.exists(other):  # noqa: PTH110 (a long URL is no error)
-        return one.samefile(other)
-    return one.absolute() == other.absolute()
+    if one.exists():
+        return other.exists() and one.samefile(other)
+    return one.name == other.name and one.resolve() == other.resolve()

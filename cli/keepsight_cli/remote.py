@@ -37,6 +37,10 @@ def add_server_options(parser: argparse.ArgumentParser, default: str | None) -> 
     )
 
 
+def credential_files(arguments: argparse.Namespace) -> list[Path | str | None]:
+    return [arguments.token_file, arguments.tls_ca, arguments.tls_cert, arguments.tls_key]
+
+
 @contextmanager
 def connect(arguments: argparse.Namespace, tracking: bool = False) -> Iterator[Client]:
     """A client of `--server`, or of an embedded server that is ready for `tracking` if need be."""

@@ -21,15 +21,15 @@ class Renderer:
     """Decodes as the server does, so that boxes land on the very picture that was tracked."""
 
     def __init__(self, path: Path, source: Source) -> None:
-        self._file = VideoFile(path, source.rate)
         self._quarter_turns = source.rotation // 90
+        pixel_aspect = 1 / source.pixel_aspect if self._quarter_turns % 2 else source.pixel_aspect
+        self._file = VideoFile(path, source.rate, pixel_aspect)
         self._images = ImageDecoder()
         self._video = VideoDecoder(source.codec) if source.codec else None
         self._sent: deque[tuple[int, Frame]] = deque()
         self._pictures: deque[tuple[int, trackers.Frame]] = deque()
         self._replies: dict[int, Reply] = {}
         self._size: tuple[int, int] | None = None
-        self._shows_a_target = False
 
     def watch(self, frames: Iterable[Frame], first_id: int) -> Iterator[Frame]:
         """Pass frames on to a session, keeping each until its reply comes."""
@@ -53,7 +53,7 @@ class Renderer:
                 for frame_id, picture in self._video.flush():
                     self._draw_or_drop(frame_id, picture)
         finally:
-            self._file.close(keep=self._shows_a_target)
+            self._file.close()
 
     def _decode(self, frame_id: int, frame: Frame) -> None:
         # The server has reported a bad frame already, and the video goes on without it.
@@ -63,7 +63,7 @@ class Renderer:
             elif self._video is None:
                 self._pictures.append((frame_id, self._images.decode(frame.data)))
             else:
-                self._pictures.extend(self._video.decode(frame.data, frame_id))
+                self._pictures.extend(self._video.decode(frame.data, frame_id, frame.gap))
 
     def _draw_or_drop(self, frame_id: int, stored: trackers.Frame) -> None:
         reply = self._replies.pop(frame_id, None)
@@ -74,5 +74,6 @@ class Renderer:
         picture = upright.patch(trackers.Box(0, 0, upright.width, upright.height), self._size)
         scale = width / upright.width, height / upright.height
         draw_targets(picture, reply.targets.values(), scale)
-        self._file.write(picture)
-        self._shows_a_target |= bool(reply.targets)
+        if reply.targets:
+            self._file.keep()
+        self._file.write(picture, reply.time)

@@ -12,7 +12,7 @@ from keepsight_client import Reply, State, Target
 
 FORMATS = ("csv", "jsonl", "mot")
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "mot"}
-_COLUMNS = "frame,target,x,y,width,height,confidence,state,occluded,time"
+_COLUMNS = "frame,target,x,y,width,height,confidence,state,occluded,time,found_again"
 
 # What a spreadsheet would run as a formula, or rewrite as a number or a date (007, 1e5, 3/4).
 _NOT_READ_AS_TEXT = re.compile(r"\s*[=+\-@].*|(?!(0|[1-9]\d{0,10})$)[\d.][\d\s.,:/%eE+-]*")
@@ -75,6 +75,7 @@ def _record(frame: int, target: Target, time: float | None) -> dict[str, object]
         "state": target.state.name,
         "occluded": target.occluded,
         "time": None if time is None else round(time, 3),
+        "found_again": target.found_again,
     }
 
 
@@ -83,6 +84,7 @@ def _csv_row(frame: int, target: Target, time: float | None) -> list[object]:
     cells = _record(frame, target, time) | {
         "target": f"'{name}" if _NOT_READ_AS_TEXT.fullmatch(name) else name,
         "occluded": str(target.occluded).lower(),
+        "found_again": str(target.found_again).lower(),
     }
     return list(cells.values())
 

@@ -11,14 +11,14 @@ from pathlib import Path
 
 from keepsight_cli import options
 from keepsight_cli.boxes import FirstBox, parse_boxes
-from keepsight_cli.destinations import check_destinations
+from keepsight_cli.destinations import check_destinations, check_not_media
 from keepsight_cli.errors import CommandError, report
 from keepsight_cli.progress import progress_bar
-from keepsight_cli.remote import add_server_options, connect, one_line_errors
+from keepsight_cli.remote import add_server_options, connect, credential_files, one_line_errors
 from keepsight_cli.rows import FORMATS, RowWriter, format_of
 from keepsight_cli.starts import start_targets
 from keepsight_cli.tally import Tally
-from keepsight_client import Client, Frame, Reply, Session, State
+from keepsight_client import Client, Frame, Outcome, Reply, Session, State
 from keepsight_client.sources import Source, open_source
 
 
@@ -52,6 +52,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="how long a target may go unseen before it ends; default: 60",
     )
+    add("--end-on-exit", action="store_true", help="end a target that leaves the picture")
     add("--output", type=Path, metavar="FILE", help="write rows here, not to standard output")
     add("--format", choices=FORMATS, help="default: by the file's name (.csv, .jsonl, .txt)")
     add("--render", type=Path, metavar="FILE.mp4", help="write a video with the boxes drawn")
@@ -67,6 +68,9 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="SECONDS",
         help="give up on a camera that has dropped after this long; default: never",
     )
+    trust = parser.add_mutually_exclusive_group().add_argument
+    trust("--source-ca", metavar="FILE", help="the authority that signed an https or rtsps camera")
+    trust("--source-insecure", action="store_true", help="accept any certificate from the camera")
     add("--quiet", action="store_true", help="show no progress bar and no summary")
     add_server_options(parser, default=None)
 
@@ -76,10 +80,8 @@ def run(arguments: argparse.Namespace) -> None:
     boxes = parse_boxes(arguments.box, arguments.start_frame)
     if arguments.output == Path("-"):
         arguments.output = None
-    check_destinations(arguments.output, arguments.render, source=arguments.source)
     _report_camera_trouble()
-    # Being told to stop is as good as Ctrl-C: the outputs are finished and kept.
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    _stop_gently_on_signals()
     tally = Tally()
     try:
         with ExitStack() as stack:
@@ -88,6 +90,10 @@ def run(arguments: argparse.Namespace) -> None:
         if tally.last_states and not arguments.quiet:
             print(f"Stopped after {tally.summary()}", file=sys.stderr)
         raise
+    if tally.frames and tally.outcomes[Outcome.AWAITING_KEYFRAME] == tally.frames:
+        raise CommandError(
+            f"none of the {tally.frames} frames gave a picture: there is no keyframe"
+        )
     if missed := next((box for box in boxes if box.target not in tally.last_states), None):
         raise _too_late(missed, tally.frames)
     if not arguments.quiet:
@@ -97,12 +103,19 @@ def run(arguments: argparse.Namespace) -> None:
 def _track(
     arguments: argparse.Namespace, boxes: list[FirstBox], tally: Tally, stack: ExitStack
 ) -> None:
-    row_format = arguments.format or format_of(arguments.output)
     source = stack.enter_context(
         open_source(
-            arguments.source, rate=arguments.fps, reconnect_timeout=arguments.reconnect_timeout
+            arguments.source,
+            rate=arguments.fps,
+            reconnect_timeout=arguments.reconnect_timeout,
+            ca_file=arguments.source_ca,
+            verify=not arguments.source_insecure,
         )
     )
+    inputs = [*source.files, arguments.source_ca, *credential_files(arguments)]
+    check_destinations(arguments.output, arguments.render, inputs=inputs)
+    check_not_media(arguments.output)
+    row_format = arguments.format or format_of(arguments.output)
     total = min(filter(None, (source.frame_count, arguments.frames)), default=None)
     if late := next((box for box in boxes if total and box.frame >= total), None):
         raise _too_late(late, total)
@@ -145,6 +158,7 @@ def _open_session(client: Client, arguments: argparse.Namespace, source: Source)
         rotation=source.rotation,
         keep_latest=source.live if arguments.keep_latest is None else arguments.keep_latest,
         lost_timeout=arguments.lost_timeout,
+        end_on_exit=arguments.end_on_exit,
         labels=dict(arguments.label),
     )
 
@@ -176,6 +190,14 @@ def _too_late(box: FirstBox, frame_count: int | None) -> CommandError:
         f"target '{box.target}' starts on frame {box.frame}, "
         f"but there are only {frame_count} frames, counted from 0"
     )
+
+
+def _stop_gently_on_signals() -> None:
+    """Being told to stop, or losing the terminal, is like Ctrl-C: the outputs are finished."""
+    for number in signal.Signals:
+        # Under `nohup` the hang-up is ignored already, and must stay so.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
 
 
 class _Reporter(logging.Handler):

@@ -5,8 +5,10 @@ import signal
 import subprocess
 import sys
 
+import pytest
+
 from keepsight_client import Client
-from tests.client.cameras import PASSWORD, RtspCamera
+from tests.client.cameras import PASSWORD, RtspCamera, mjpeg_camera
 from tests.client.footage import BOXES, is_on_target, read_video, write_video
 from tests.support.servers import Daemon, free_port, wait_until
 
@@ -53,8 +55,27 @@ def test_ctrl_c_keeps_what_a_camera_has_given(server, tmp_path):
     assert process.returncode == 130
     assert errors.startswith("Stopped after"), errors
     assert PASSWORD not in errors
-    assert all(row.count(",") == 9 and row.endswith("\n") for row in rows)
+    assert all(row.count(",") == 10 and row.endswith("\n") for row in rows)
     assert len(read_video(tmp_path / "out.mp4")) >= 8
+
+
+@pytest.mark.parametrize(
+    ("stop", "name"),
+    [(signal.SIGHUP, "out.mp4"), (signal.SIGKILL, "out.mp4"), (signal.SIGKILL, "out.mkv")],
+)
+def test_the_rendered_video_plays_however_the_command_ends(server, tmp_path, stop, name):
+    options = ["--box", "40,100,40,40", "--server", server.address, "--format", "csv"]
+    options += ["--no-keep-latest", "--render", tmp_path / name]
+    with (
+        mjpeg_camera(frames_per_connection=40) as url,
+        subprocess.Popen([*KEEPSIGHT, "track", url, *options], stdout=subprocess.PIPE) as process,
+    ):
+        assert all(process.stdout.readline() for _ in range(11))
+        process.send_signal(stop)
+        process.wait()
+
+    assert len(read_video(tmp_path / name)) >= 8
+    assert [path.name for path in tmp_path.iterdir()] == [name]
 
 
 def test_serve_runs_until_told_to_stop_and_a_second_one_is_refused(tmp_path):

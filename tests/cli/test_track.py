@@ -1,6 +1,7 @@
 import csv
 import io
 import json
+from fractions import Fraction
 from pathlib import Path
 
 import av
@@ -8,16 +9,21 @@ import cv2
 import numpy as np
 import pytest
 
-from tests.client.cameras import PASSWORD
+from keepsight_trackers.drawing import Scene, path
+from tests.client.cameras import PASSWORD, serving, streaming
 from tests.client.footage import (
     BOXES,
     JPEGS,
     PICTURES,
+    RATE,
+    add_video_stream,
+    encode,
     is_on_target,
     read_video,
     write_folder,
     write_video,
 )
+from tests.support.certificates import make_certificates
 from tests.support.servers import free_port
 
 BOX = "40,100,40,40"
@@ -58,6 +64,23 @@ def test_a_later_start_counts_frames_as_a_viewer_does(keepsight, tmp_path, start
     assert rows[0]["occluded"] is False
 
 
+def test_a_target_that_leaves_is_found_again_unless_told_to_end(keepsight, tmp_path):
+    home, away = (230, 100, 40, 40), (370, 100, 40, 40)
+    route = [*path(home, away, 20), *path(away, away, 10), *path(away, home, 20)]
+    route += path(home, home, 15)
+    write_video(tmp_path / "video.mp4", pictures=list(Scene(route).frames()))
+    words = ["track", "video.mp4", "--box", ",".join(map(str, home))]
+
+    searched = read_rows(keepsight(*words).out)
+    ended = read_rows(keepsight(*words, "--end-on-exit").out)
+
+    assert list(searched[0])[-2:] == ["time", "found_again"]
+    assert searched[0]["found_again"] == "false"
+    assert "true" in {row["found_again"] for row in searched[30:]}
+    assert ended[-1]["state"] == "ENDED"
+    assert len(ended) < 35
+
+
 def test_motchallenge_rows_count_from_one_and_number_the_targets(keepsight, tmp_path):
     write_video(tmp_path / "video.mp4")
     boxes = ["--box", f"car={BOX}", "--box", "tree=200,20,30,30"]
@@ -95,6 +118,60 @@ def test_the_rendered_video_is_upright_with_each_box_on_its_picture(keepsight, t
         x = round(box.x)
         assert change[108:132, x + 8 : x + 32].mean() < 12
         assert change[108:132, x - 3 : x + 4].max(axis=1).mean() > 25
+
+
+@pytest.mark.parametrize("output", ["out.mp4", "out.mkv", "out.mov"])
+@pytest.mark.parametrize(("rotation", "aspect"), [(0, Fraction(4, 3)), (90, Fraction(3, 4))])
+def test_the_rendered_video_keeps_the_timing_and_pixel_shape(keepsight, output, rotation, aspect):
+    stamps = [0, 1, 2, 12, 22, 23, 73]
+    with av.open("video.mp4", "w") as container:
+        stream = add_video_stream(container, "libx264", PICTURES[0], more="sar=4/3")
+        stream.set_display_rotation(rotation)
+        for stamp in stamps:
+            container.mux(encode(stream, PICTURES[0], stamp))
+        container.mux(stream.encode(None))
+
+    keepsight("track", "video.mp4", "--box", BOX, "--render", output)
+
+    with av.open(output) as container:
+        assert container.streams.video[0].sample_aspect_ratio == aspect
+        times = [picture.time for picture in container.decode(video=0)]
+        assert times == pytest.approx([stamp / RATE for stamp in stamps], abs=1e-3)
+        assert container.duration / av.time_base == pytest.approx(3, abs=0.5)
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "file://{folder}/video.mp4 --render video.mp4",
+        "file:video.mp4 --render link.mp4",
+        "video.mp4 --output link.mp4 --format csv",
+        "frames --output frames/0020.jpg --format csv",
+        "file://{folder}/frames --output frames/../frames/0020.jpg --format csv",
+        "frames/%04d.jpg --output frames/0020.jpg --format csv",
+        "video.mp4 --token-file token.txt --output token.txt",
+    ],
+)
+def test_no_output_replaces_an_input(keepsight, tmp_path, words):
+    Path("link.mp4").symlink_to(write_video(tmp_path / "video.mp4", pictures=PICTURES[:2]))
+    Path("token.txt").write_text("secret")
+    write_folder(tmp_path / "frames")
+    before = {path: path.read_bytes() for path in tmp_path.rglob("*.*")}
+
+    run = keepsight("track", *words.format(folder=tmp_path).split(), "--box", BOX)
+
+    assert run.failed_with("cannot write"), run.err
+    assert {path: path.read_bytes() for path in tmp_path.rglob("*.*")} == before
+
+
+def test_a_camera_with_a_private_certificate_needs_an_option(keepsight, tmp_path):
+    files = make_certificates(tmp_path)
+    camera = streaming(write_video(tmp_path / "video.ts").read_bytes())
+    with serving(camera, (files.server_cert, files.server_key)) as url:
+        words = ["track", url, "--box", BOX, "--frames", 2, "--no-keep-latest"]
+        assert keepsight(*words).failed_with("--source-ca")
+        for trust in (["--source-ca", files.ca], ["--source-insecure"]):
+            assert len(read_rows(keepsight(*words, *trust).out)) == 2
 
 
 def test_odd_and_changing_sizes_are_rendered(keepsight, tmp_path):
