@@ -148,6 +148,7 @@ class MemoryAccount:
         self._session = session
         self._reserved = 0
         self._queued = 0
+        self._receive_buffer = 0
         self._on_thread = False
         self._needs_recount = False
         self._pending_history_limit: int | None = None
@@ -165,8 +166,18 @@ class MemoryAccount:
             self._pending_history_limit = None
         reserved = self._reserved
         if recount or self._needs_recount:
-            reserved, self._needs_recount = session.memory_bytes() - session.history_bytes, False
+            reserved = session.memory_bytes() - session.history_bytes + self._receive_buffer
+            self._needs_recount = False
         self._book(reserved, session.history_bytes)
+
+    def admit_frame(self, size: int) -> bool:
+        """gRPC keeps a buffer for each connection, of about the size of its latest messages."""
+        if not self.budget.admits_frame(size):
+            return False
+        if size > self._receive_buffer + _SMALL_FRAME_BYTES:
+            self._needs_recount = True
+        self._receive_buffer = size
+        return True
 
     def set_queued(self, size: int) -> None:
         change, self._queued = size - self._queued, size

@@ -78,6 +78,16 @@ def test_history_gives_way_before_anything_is_refused():
     with_budget(scenario)
 
 
+def test_a_connection_is_charged_for_its_receive_buffer():
+    async def scenario(budget, meter):
+        account = budget.open_account(Holder(0))
+        assert account.admit_frame(6 * MB) and not account.admit_frame(95 * MB)
+        account.settle()
+        assert meter.get(metrics.MEMORY_USED) == 6 * MB
+
+    with_budget(scenario)
+
+
 @pytest.mark.parametrize(
     ("usable_mb", "workers", "budget_mb"), [(4096, 2, 1336), (65536, 4, 2560), (512, 2, 128)]
 )

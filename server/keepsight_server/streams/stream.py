@@ -111,7 +111,7 @@ class Stream:
         if refusal:
             session_id = self.keeper.session.session_id
             log("frame refused", logging.WARNING, session=session_id, cause=str(refusal))
-        elif not self.keeper.memory.budget.admits_frame(len(frame.data)):
+        elif not self.keeper.memory.admit_frame(len(frame.data)):
             message = "the worker has no memory left for a frame of this size"
             refusal = Refusal(pb.ERROR_REASON_OUT_OF_MEMORY, message)
         if refusal:
