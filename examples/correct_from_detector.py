@@ -8,6 +8,7 @@ The detector here finds what differs from a still camera's background. Put your 
 """
 
 import argparse
+import contextlib
 import itertools
 import sys
 from collections.abc import Iterator
@@ -16,7 +17,15 @@ from concurrent.futures import ThreadPoolExecutor
 import cv2
 import numpy as np
 
-from keepsight_client import Box, Client, Frame, KeepsightError, Reply, Session
+from keepsight_client import (
+    Box,
+    Client,
+    Frame,
+    FrameNotAvailableError,
+    KeepsightError,
+    Reply,
+    Session,
+)
 
 DETECT_EVERY = 5
 SMALLEST_AREA = 400
@@ -72,7 +81,9 @@ def follow(path: str, server: str) -> None:
             reply = session.track(frame)
             # The detector has the frames in between to do its work.
             if index % DETECT_EVERY == DETECT_EVERY - 1:
-                apply(session, detection.result(), detected_on, reply)
+                # A server that restarts may lose that frame. The next detection makes up for it.
+                with contextlib.suppress(FrameNotAvailableError):
+                    apply(session, detection.result(), detected_on, reply)
             elif index % DETECT_EVERY == 0:
                 detection, detected_on = detector.submit(detect, frame.data, background), reply
     for target in reply.targets.values():

@@ -2,7 +2,7 @@ import contextlib
 
 import pytest
 
-from keepsight_client import DeadlineError, UnavailableError
+from keepsight_client import DeadlineError, UnavailableError, ledger
 from keepsight_client.sources import open_source
 from tests.client.footage import BOXES, JPEGS, is_on_target, write_video
 from tests.client.relay import Relay
@@ -33,6 +33,29 @@ def test_cuts_cost_no_reply_and_repeat_none(connect, relay, tmp_path, video):
     assert sorted(reply.frame_id for reply in replies) == list(range(len(BOXES)))
     for index, reply in enumerate(replies):
         assert is_on_target(reply.targets["car"].box, index)
+
+
+def test_a_late_box_reaches_video_from_before_a_cut(connect, relay, tmp_path):
+    packets = list(open_source(write_video(tmp_path / "video.mp4")))
+    with connect(relay.address).session(codec="h264") as session:
+        list(session.stream(packets[:25]))
+        relay.cut()
+        session.add("car", BOXES[3], at=3)
+        last = list(session.stream(packets[25:]))[-1]
+        assert session.resumed == "EXACT"
+    assert is_on_target(last.targets["car"].box, 39)
+
+
+def test_a_resume_that_cannot_replay_its_video_says_so(connect, relay, tmp_path, monkeypatch):
+    packets = list(open_source(write_video(tmp_path / "video.mp4")))
+    monkeypatch.setattr(ledger, "_MOST_REPLAY_BYTES", len(packets[0].data))
+    with connect(relay.address).session(codec="h264") as session:
+        session.add("car", BOXES[0])
+        list(session.stream(packets[:8]))
+        relay.cut()
+        outcomes = [reply.outcome for reply in session.stream(packets[8:11])]
+        assert session.resumed == "AT_NEXT_KEYFRAME"
+    assert outcomes == ["AWAITING_KEYFRAME", "AWAITING_KEYFRAME", "TRACKED"]
 
 
 def test_each_session_has_a_connection_of_its_own(connect, relay):
