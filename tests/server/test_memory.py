@@ -81,8 +81,9 @@ def test_history_gives_way_before_anything_is_refused():
 def test_a_connection_is_charged_for_its_receive_buffer():
     async def scenario(budget, meter):
         account = budget.open_account(Holder(0))
-        assert account.admit_frame(6 * MB) and not account.admit_frame(95 * MB)
+        assert account.admit_frame(6 * MB)
         account.settle()
+        assert not account.admit_frame(95 * MB)
         assert meter.get(metrics.MEMORY_USED) == 6 * MB
 
     with_budget(scenario)
