@@ -4,7 +4,9 @@ IS_RECENT = 'import sys; sys.exit(sys.version_info < (3, 11))'
 PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
 	$$name -c $(IS_RECENT) 2>/dev/null && echo $$name && break; done)
 BIN = .venv/bin
-PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --constraint constraints.txt
+PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --prefer-binary --constraint constraints.txt
+# Their newest releases have no wheels for some Macs, which get the newest that has.
+CAPPED = llvmlite|numba|numpy|onnxruntime|opencv-python-headless
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
 .PHONY: help install demo kernels test lint stubs check-protos peers constraints clean
@@ -29,10 +31,10 @@ lint: .venv/installed-dev ## Check style and types
 	$(BIN)/mypy
 	$(BIN)/mypy --explicit-package-bases benchmarks
 
-stubs: install ## Regenerate the gRPC stubs from the .proto file
+stubs: .venv/installed-dev ## Regenerate the gRPC stubs from the .proto file
 	$(BIN)/python protos/generate.py
 
-check-protos: install ## Lint the .proto file (needs buf) and check that the stubs are current
+check-protos: .venv/installed-dev ## Lint the .proto file (needs buf) and check that the stubs are current
 	buf lint
 	$(BIN)/python protos/generate.py --check
 
@@ -41,7 +43,7 @@ peers: .venv-peers/installed ## Install .venv-peers, where the benchmarks run Op
 constraints: ## Pin the newest versions of all dependencies
 	$(call new_environment,.venv-pins)
 	.venv-pins/bin/python -m pip install --quiet --editable '.[dev]'
-	.venv-pins/bin/python -m pip freeze --exclude-editable > constraints.txt
+	.venv-pins/bin/python -m pip freeze --exclude-editable | sed -E 's/^($(CAPPED))==/\1<=/' > constraints.txt
 	rm -r .venv-pins
 
 clean: ## Delete the environments and the tools' caches

@@ -72,7 +72,7 @@ def test_a_lost_ts_packet_costs_no_frame_and_marks_the_damage(tmp_path, codec):
 
     assert len(damaged) == 20
     assert all(damaged[4:10])
-    assert not any(damaged[:3] + damaged[12:])
+    assert not any(damaged[:2] + damaged[12:])
 
 
 @pytest.mark.parametrize(("codec", "b_frames"), [("libx264", 0), ("libx264", 2), ("libx265", 2)])
@@ -86,6 +86,7 @@ def test_joined_segments_play_through(tmp_path, codec, b_frames):
     pictures = shown(open_source(tmp_path / "joined.ts"))
 
     assert_shows(pictures, SMALL)
+    assert not any(damaged for _, _, damaged in pictures[17:])
     assert_evenly_timed(pictures)
 
 

@@ -9,28 +9,28 @@ A call that fails carries the name of an ErrorReason in the trailing metadata
 "keepsight-reason", unless the transport itself failed it.
 """
 
-import builtins
-import collections.abc
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.internal.enum_type_wrapper
-import google.protobuf.message
+from collections import abc as _abc
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+import builtins as _builtins
 import sys
-import typing
+import typing as _typing
 
-if sys.version_info >= (3, 10):
-    import typing as typing_extensions
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
 else:
-    import typing_extensions
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+DESCRIPTOR: _descriptor.FileDescriptor
 
 class _OpenMode:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _OpenModeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_OpenMode.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _OpenModeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_OpenMode.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     OPEN_MODE_UNSPECIFIED: _OpenMode.ValueType  # 0
     """The same as OPEN_MODE_CREATE."""
     OPEN_MODE_CREATE: _OpenMode.ValueType  # 1
@@ -55,14 +55,14 @@ OPEN_MODE_RECONNECT: OpenMode.ValueType  # 3
 """Resume it if holder_id was the last to hold it. Fails with NOT_FOUND or ABORTED."""
 OPEN_MODE_CREATE_OR_RESUME: OpenMode.ValueType  # 4
 """Take it over, or create it. Opened.resume says which."""
-global___OpenMode = OpenMode
+Global___OpenMode: _TypeAlias = OpenMode  # noqa: Y015
 
 class _Codec:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _CodecEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Codec.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _CodecEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Codec.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     CODEC_UNSPECIFIED: _Codec.ValueType  # 0
     """The same as CODEC_IMAGES."""
     CODEC_IMAGES: _Codec.ValueType  # 1
@@ -83,14 +83,14 @@ CODEC_H264: Codec.ValueType  # 2
 """H.264 in Frame.packet."""
 CODEC_H265: Codec.ValueType  # 3
 """H.265 in Frame.packet."""
-global___Codec = Codec
+Global___Codec: _TypeAlias = Codec  # noqa: Y015
 
 class _OverloadPolicy:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _OverloadPolicyEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_OverloadPolicy.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _OverloadPolicyEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_OverloadPolicy.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     OVERLOAD_POLICY_UNSPECIFIED: _OverloadPolicy.ValueType  # 0
     """The same as OVERLOAD_POLICY_WAIT."""
     OVERLOAD_POLICY_WAIT: _OverloadPolicy.ValueType  # 1
@@ -111,14 +111,14 @@ OVERLOAD_POLICY_KEEP_LATEST: OverloadPolicy.ValueType  # 2
 """A frame with a newer one waiting behind it is answered as SKIPPED. No command is lost, and
 the frame that a command applies to is never skipped. Video is still decoded.
 """
-global___OverloadPolicy = OverloadPolicy
+Global___OverloadPolicy: _TypeAlias = OverloadPolicy  # noqa: Y015
 
 class _Resume:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _ResumeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Resume.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _ResumeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Resume.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     RESUME_UNSPECIFIED: _Resume.ValueType  # 0
     """Never sent."""
     RESUME_CREATED: _Resume.ValueType  # 1
@@ -155,14 +155,14 @@ RESUME_AT_NEXT_KEYFRAME: Resume.ValueType  # 5
 """Every target and durable command, but Open.keyframe_lost was set: frames are answered as
 AWAITING_KEYFRAME until the next keyframe.
 """
-global___Resume = Resume
+Global___Resume: _TypeAlias = Resume  # noqa: Y015
 
 class _Discontinuity:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _DiscontinuityEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_Discontinuity.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _DiscontinuityEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Discontinuity.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     DISCONTINUITY_UNSPECIFIED: _Discontinuity.ValueType  # 0
     """None."""
     DISCONTINUITY_GAP: _Discontinuity.ValueType  # 1
@@ -191,14 +191,14 @@ A time that runs backwards is taken as such even without the mark.
 """
 DISCONTINUITY_RESTART: Discontinuity.ValueType  # 3
 """Both, as when a camera has reconnected. Video picks up at the next keyframe."""
-global___Discontinuity = Discontinuity
+Global___Discontinuity: _TypeAlias = Discontinuity  # noqa: Y015
 
 class _PixelFormat:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _PixelFormatEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_PixelFormat.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _PixelFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_PixelFormat.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     PIXEL_FORMAT_UNSPECIFIED: _PixelFormat.ValueType  # 0
     """Refused."""
     PIXEL_FORMAT_BGR: _PixelFormat.ValueType  # 1
@@ -223,14 +223,14 @@ PIXEL_FORMAT_GREY: PixelFormat.ValueType  # 3
 """One channel."""
 PIXEL_FORMAT_NV12: PixelFormat.ValueType  # 4
 """A luma plane, then interleaved U and V at half the width and height."""
-global___PixelFormat = PixelFormat
+Global___PixelFormat: _TypeAlias = PixelFormat  # noqa: Y015
 
 class _FrameOutcome:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _FrameOutcomeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_FrameOutcome.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _FrameOutcomeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_FrameOutcome.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     FRAME_OUTCOME_UNSPECIFIED: _FrameOutcome.ValueType  # 0
     """Never sent."""
     FRAME_OUTCOME_TRACKED: _FrameOutcome.ValueType  # 1
@@ -259,14 +259,14 @@ FRAME_OUTCOME_AWAITING_KEYFRAME: FrameOutcome.ValueType  # 4
 """Video cannot be decoded until the next keyframe."""
 FRAME_OUTCOME_FAILED: FrameOutcome.ValueType  # 5
 """It was bad: see the error. The targets are as they were."""
-global___FrameOutcome = FrameOutcome
+Global___FrameOutcome: _TypeAlias = FrameOutcome  # noqa: Y015
 
 class _TargetState:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _TargetStateEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_TargetState.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _TargetStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TargetState.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     TARGET_STATE_UNSPECIFIED: _TargetState.ValueType  # 0
     """It waits for its first frame. Only in Opened and Session."""
     TARGET_STATE_TRACKING: _TargetState.ValueType  # 1
@@ -315,14 +315,14 @@ TARGET_STATE_DORMANT: TargetState.ValueType  # 7
 """Not searched for: it was hidden when it was stored, and its record has no picture of it. A
 correction revives it; otherwise it ends at the lost timeout. The box is the last known.
 """
-global___TargetState = TargetState
+Global___TargetState: _TypeAlias = TargetState  # noqa: Y015
 
 class _DrainReason:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _DrainReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_DrainReason.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _DrainReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DrainReason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     DRAIN_REASON_UNSPECIFIED: _DrainReason.ValueType  # 0
     """Never sent."""
     DRAIN_REASON_SHUTDOWN: _DrainReason.ValueType  # 1
@@ -339,14 +339,14 @@ DRAIN_REASON_SHUTDOWN: DrainReason.ValueType  # 1
 """It is stopping. The session has been saved."""
 DRAIN_REASON_REBALANCE: DrainReason.ValueType  # 2
 """Another worker has fewer sessions."""
-global___DrainReason = DrainReason
+Global___DrainReason: _TypeAlias = DrainReason  # noqa: Y015
 
 class _ErrorReason:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _ErrorReasonEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_ErrorReason.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReason.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     ERROR_REASON_UNSPECIFIED: _ErrorReason.ValueType  # 0
     """Never sent."""
     ERROR_REASON_EMPTY_FRAME: _ErrorReason.ValueType  # 1
@@ -447,14 +447,14 @@ ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 22
 """A fault in the server. Its log has the details."""
 ERROR_REASON_OUT_OF_MEMORY: ErrorReason.ValueType  # 23
 """The worker has no memory left for this frame or its decoder."""
-global___ErrorReason = ErrorReason
+Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 class _ParameterType:
-    ValueType = typing.NewType("ValueType", builtins.int)
-    V: typing_extensions.TypeAlias = ValueType
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
 
-class _ParameterTypeEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[_ParameterType.ValueType], builtins.type):
-    DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+class _ParameterTypeEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ParameterType.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
     PARAMETER_TYPE_UNSPECIFIED: _ParameterType.ValueType  # 0
     """Never sent."""
     PARAMETER_TYPE_FLOAT: _ParameterType.ValueType  # 1
@@ -475,142 +475,150 @@ PARAMETER_TYPE_INT: ParameterType.ValueType  # 2
 """Whole numbers."""
 PARAMETER_TYPE_BOOL: ParameterType.ValueType  # 3
 """0 or 1."""
-global___ParameterType = ParameterType
+Global___ParameterType: _TypeAlias = ParameterType  # noqa: Y015
 
-@typing.final
-class TrackRequest(google.protobuf.message.Message):
+@_typing.final
+class TrackRequest(_message.Message):
     """A message from the client."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    OPEN_FIELD_NUMBER: builtins.int
-    FRAME_FIELD_NUMBER: builtins.int
-    COMMAND_FIELD_NUMBER: builtins.int
-    FLUSH_FIELD_NUMBER: builtins.int
-    CLOSE_FIELD_NUMBER: builtins.int
-    @property
-    def open(self) -> global___Open:
+    OPEN_FIELD_NUMBER: _builtins.int
+    FRAME_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    FLUSH_FIELD_NUMBER: _builtins.int
+    CLOSE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def open(self) -> Global___Open:
         """The first message, and only the first."""
 
-    @property
-    def frame(self) -> global___Frame:
+    @_builtins.property
+    def frame(self) -> Global___Frame:
         """A picture, or a video packet."""
 
-    @property
-    def command(self) -> global___Command:
+    @_builtins.property
+    def command(self) -> Global___Command:
         """A change to the targets."""
 
-    @property
-    def flush(self) -> global___Flush:
+    @_builtins.property
+    def flush(self) -> Global___Flush:
         """Asks for the results that a video decoder holds back."""
 
-    @property
-    def close(self) -> global___Close:
+    @_builtins.property
+    def close(self) -> Global___Close:
         """Ends the session for good."""
 
     def __init__(
         self,
         *,
-        open: global___Open | None = ...,
-        frame: global___Frame | None = ...,
-        command: global___Command | None = ...,
-        flush: global___Flush | None = ...,
-        close: global___Close | None = ...,
+        open: Global___Open | None = ...,
+        frame: Global___Frame | None = ...,
+        command: Global___Command | None = ...,
+        flush: Global___Flush | None = ...,
+        close: Global___Close | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["close", b"close", "command", b"command", "flush", b"flush", "frame", b"frame", "kind", b"kind", "open", b"open"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["close", b"close", "command", b"command", "flush", b"flush", "frame", b"frame", "kind", b"kind", "open", b"open"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["open", "frame", "command", "flush", "close"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["close", b"close", "command", b"command", "flush", b"flush", "frame", b"frame", "kind", b"kind", "open", b"open"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["close", b"close", "command", b"command", "flush", b"flush", "frame", b"frame", "kind", b"kind", "open", b"open"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["open", "frame", "command", "flush", "close"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
-global___TrackRequest = TrackRequest
+Global___TrackRequest: _TypeAlias = TrackRequest  # noqa: Y015
 
-@typing.final
-class TrackResponse(google.protobuf.message.Message):
+@_typing.final
+class TrackResponse(_message.Message):
     """A message from the server. Ignore kinds that you do not know."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    OPENED_FIELD_NUMBER: builtins.int
-    FRAME_RESULT_FIELD_NUMBER: builtins.int
-    COMMAND_RESULT_FIELD_NUMBER: builtins.int
-    DRAINING_FIELD_NUMBER: builtins.int
-    HELD_FIELD_NUMBER: builtins.int
-    ERROR_FIELD_NUMBER: builtins.int
-    @property
-    def opened(self) -> global___Opened:
+    OPENED_FIELD_NUMBER: _builtins.int
+    FRAME_RESULT_FIELD_NUMBER: _builtins.int
+    COMMAND_RESULT_FIELD_NUMBER: _builtins.int
+    DRAINING_FIELD_NUMBER: _builtins.int
+    HELD_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def opened(self) -> Global___Opened:
         """The answer to Open."""
 
-    @property
-    def frame_result(self) -> global___FrameResult:
+    @_builtins.property
+    def frame_result(self) -> Global___FrameResult:
         """The answer to a frame."""
 
-    @property
-    def command_result(self) -> global___CommandResult:
+    @_builtins.property
+    def command_result(self) -> Global___CommandResult:
         """The answer to a command."""
 
-    @property
-    def draining(self) -> global___Draining:
+    @_builtins.property
+    def draining(self) -> Global___Draining:
         """A request to redial."""
 
-    @property
-    def held(self) -> global___Held:
+    @_builtins.property
+    def held(self) -> Global___Held:
         """A notice that results wait for later video packets."""
 
-    @property
-    def error(self) -> global___Error:
+    @_builtins.property
+    def error(self) -> Global___Error:
         """The answer to a second Open or an empty message. The session goes on."""
 
     def __init__(
         self,
         *,
-        opened: global___Opened | None = ...,
-        frame_result: global___FrameResult | None = ...,
-        command_result: global___CommandResult | None = ...,
-        draining: global___Draining | None = ...,
-        held: global___Held | None = ...,
-        error: global___Error | None = ...,
+        opened: Global___Opened | None = ...,
+        frame_result: Global___FrameResult | None = ...,
+        command_result: Global___CommandResult | None = ...,
+        draining: Global___Draining | None = ...,
+        held: Global___Held | None = ...,
+        error: Global___Error | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["command_result", b"command_result", "draining", b"draining", "error", b"error", "frame_result", b"frame_result", "held", b"held", "kind", b"kind", "opened", b"opened"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["command_result", b"command_result", "draining", b"draining", "error", b"error", "frame_result", b"frame_result", "held", b"held", "kind", b"kind", "opened", b"opened"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["opened", "frame_result", "command_result", "draining", "held", "error"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["command_result", b"command_result", "draining", b"draining", "error", b"error", "frame_result", b"frame_result", "held", b"held", "kind", b"kind", "opened", b"opened"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command_result", b"command_result", "draining", b"draining", "error", b"error", "frame_result", b"frame_result", "held", b"held", "kind", b"kind", "opened", b"opened"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["opened", "frame_result", "command_result", "draining", "held", "error"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
 
-global___TrackResponse = TrackResponse
+Global___TrackResponse: _TypeAlias = TrackResponse  # noqa: Y015
 
-@typing.final
-class Open(google.protobuf.message.Message):
+@_typing.final
+class Open(_message.Message):
     """Creates or resumes a session."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SESSION_ID_FIELD_NUMBER: builtins.int
-    MODE_FIELD_NUMBER: builtins.int
-    SETTINGS_FIELD_NUMBER: builtins.int
-    HOLDER_ID_FIELD_NUMBER: builtins.int
-    LAST_RESULT_FIELD_NUMBER: builtins.int
-    REDIRECTS_FIELD_NUMBER: builtins.int
-    KEYFRAME_LOST_FIELD_NUMBER: builtins.int
-    session_id: builtins.str
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    MODE_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    HOLDER_ID_FIELD_NUMBER: _builtins.int
+    LAST_RESULT_FIELD_NUMBER: _builtins.int
+    REDIRECTS_FIELD_NUMBER: _builtins.int
+    KEYFRAME_LOST_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
     """The session's name, unique for its principal: up to 256 bytes of any text.
     Empty, when creating, lets the server choose.
     """
-    mode: global___OpenMode.ValueType
+    mode: Global___OpenMode.ValueType
     """Whether to create or resume."""
-    holder_id: builtins.str
+    holder_id: _builtins.str
     """A random text of up to 256 bytes that a client picks once and repeats on every redial. It
     tells a client that comes back from one that takes over.
     """
-    redirects: builtins.int
+    redirects: _builtins.int
     """How many Draining answers in a row this Open has had. A worker with more than its share of
     sessions turns an Open away only while this is under 8, so send 8 if you cannot redial.
     Unset means the same.
     """
-    keyframe_lost: builtins.bool
+    keyframe_lost: _builtins.bool
     """On resume, the client cannot replay its video from a keyframe."""
-    @property
-    def settings(self) -> global___SessionSettings:
+    @_builtins.property
+    def settings(self) -> Global___SessionSettings:
         """Used when the session is created. A resumed session keeps the settings that it has."""
 
-    @property
-    def last_result(self) -> global___FrameResult:
+    @_builtins.property
+    def last_result(self) -> Global___FrameResult:
         """On resume, the newest result with outcome TRACKED or NO_TARGETS that the client received.
         After a crash, targets go on from its boxes.
         """
@@ -618,370 +626,418 @@ class Open(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        session_id: builtins.str = ...,
-        mode: global___OpenMode.ValueType = ...,
-        settings: global___SessionSettings | None = ...,
-        holder_id: builtins.str = ...,
-        last_result: global___FrameResult | None = ...,
-        redirects: builtins.int | None = ...,
-        keyframe_lost: builtins.bool = ...,
+        session_id: _builtins.str = ...,
+        mode: Global___OpenMode.ValueType = ...,
+        settings: Global___SessionSettings | None = ...,
+        holder_id: _builtins.str = ...,
+        last_result: Global___FrameResult | None = ...,
+        redirects: _builtins.int | None = ...,
+        keyframe_lost: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_redirects", b"_redirects", "last_result", b"last_result", "redirects", b"redirects", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_redirects", b"_redirects", "holder_id", b"holder_id", "keyframe_lost", b"keyframe_lost", "last_result", b"last_result", "mode", b"mode", "redirects", b"redirects", "session_id", b"session_id", "settings", b"settings"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_redirects", b"_redirects"]) -> typing.Literal["redirects"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_redirects", b"_redirects", "last_result", b"last_result", "redirects", b"redirects", "settings", b"settings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_redirects", b"_redirects", "holder_id", b"holder_id", "keyframe_lost", b"keyframe_lost", "last_result", b"last_result", "mode", b"mode", "redirects", b"redirects", "session_id", b"session_id", "settings", b"settings"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__redirects: _TypeAlias = _typing.Literal["redirects"]  # noqa: Y015
+    _WhichOneofArgType__redirects: _TypeAlias = _typing.Literal["_redirects", b"_redirects"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__redirects) -> _WhichOneofReturnType__redirects | None: ...
 
-global___Open = Open
+Global___Open: _TypeAlias = Open  # noqa: Y015
 
-@typing.final
-class SessionSettings(google.protobuf.message.Message):
+@_typing.final
+class SessionSettings(_message.Message):
     """What is fixed for the life of a session."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class ParametersEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class ParametersEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.float
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.float = ...,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    @typing.final
-    class LabelsEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class LabelsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.str
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.str
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.str = ...,
+            key: _builtins.str = ...,
+            value: _builtins.str = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    TRACKER_FIELD_NUMBER: builtins.int
-    PARAMETERS_FIELD_NUMBER: builtins.int
-    CODEC_FIELD_NUMBER: builtins.int
-    ROTATION_DEGREES_FIELD_NUMBER: builtins.int
-    OVERLOAD_POLICY_FIELD_NUMBER: builtins.int
-    LOST_TIMEOUT_SECONDS_FIELD_NUMBER: builtins.int
-    LABELS_FIELD_NUMBER: builtins.int
-    END_ON_EXIT_FIELD_NUMBER: builtins.int
-    tracker: builtins.str
+    TRACKER_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    CODEC_FIELD_NUMBER: _builtins.int
+    ROTATION_DEGREES_FIELD_NUMBER: _builtins.int
+    OVERLOAD_POLICY_FIELD_NUMBER: _builtins.int
+    LOST_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
+    LABELS_FIELD_NUMBER: _builtins.int
+    END_ON_EXIT_FIELD_NUMBER: _builtins.int
+    tracker: _builtins.str
     """A name from ListTrackers. Empty means the default tracker."""
-    codec: global___Codec.ValueType
+    codec: Global___Codec.ValueType
     """What the frames carry."""
-    rotation_degrees: builtins.int
+    rotation_degrees: _builtins.int
     """The clockwise turn that makes the frames upright: 0, 90, 180 or 270. It adds to EXIF rotation."""
-    overload_policy: global___OverloadPolicy.ValueType
+    overload_policy: Global___OverloadPolicy.ValueType
     """What happens when frames arrive faster than they are tracked."""
-    lost_timeout_seconds: builtins.float
+    lost_timeout_seconds: _builtins.float
     """How long a target may go unseen before it ends, in the frames' own time. Unset means 60."""
-    end_on_exit: builtins.bool
+    end_on_exit: _builtins.bool
     """A target that leaves the picture is reported as ENDED, and is not searched for."""
-    @property
-    def parameters(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
+    @_builtins.property
+    def parameters(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
         """The tracker's parameters, within the bounds that ListTrackers gives. Booleans are 0 or 1."""
 
-    @property
-    def labels(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.str]:
+    @_builtins.property
+    def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The caller's own notes, shown by ListSessions: up to 32, of 256 bytes a key or value."""
 
     def __init__(
         self,
         *,
-        tracker: builtins.str = ...,
-        parameters: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
-        codec: global___Codec.ValueType = ...,
-        rotation_degrees: builtins.int = ...,
-        overload_policy: global___OverloadPolicy.ValueType = ...,
-        lost_timeout_seconds: builtins.float | None = ...,
-        labels: collections.abc.Mapping[builtins.str, builtins.str] | None = ...,
-        end_on_exit: builtins.bool = ...,
+        tracker: _builtins.str = ...,
+        parameters: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
+        codec: Global___Codec.ValueType = ...,
+        rotation_degrees: _builtins.int = ...,
+        overload_policy: Global___OverloadPolicy.ValueType = ...,
+        lost_timeout_seconds: _builtins.float | None = ...,
+        labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
+        end_on_exit: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "lost_timeout_seconds", b"lost_timeout_seconds"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "codec", b"codec", "end_on_exit", b"end_on_exit", "labels", b"labels", "lost_timeout_seconds", b"lost_timeout_seconds", "overload_policy", b"overload_policy", "parameters", b"parameters", "rotation_degrees", b"rotation_degrees", "tracker", b"tracker"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds"]) -> typing.Literal["lost_timeout_seconds"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "lost_timeout_seconds", b"lost_timeout_seconds"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "codec", b"codec", "end_on_exit", b"end_on_exit", "labels", b"labels", "lost_timeout_seconds", b"lost_timeout_seconds", "overload_policy", b"overload_policy", "parameters", b"parameters", "rotation_degrees", b"rotation_degrees", "tracker", b"tracker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__lost_timeout_seconds: _TypeAlias = _typing.Literal["lost_timeout_seconds"]  # noqa: Y015
+    _WhichOneofArgType__lost_timeout_seconds: _TypeAlias = _typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__lost_timeout_seconds) -> _WhichOneofReturnType__lost_timeout_seconds | None: ...
 
-global___SessionSettings = SessionSettings
+Global___SessionSettings: _TypeAlias = SessionSettings  # noqa: Y015
 
-@typing.final
-class Opened(google.protobuf.message.Message):
+@_typing.final
+class Opened(_message.Message):
     """The session is open."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SESSION_ID_FIELD_NUMBER: builtins.int
-    RESUME_FIELD_NUMBER: builtins.int
-    SETTINGS_FIELD_NUMBER: builtins.int
-    LIMITS_FIELD_NUMBER: builtins.int
-    LAST_FRAME_ID_FIELD_NUMBER: builtins.int
-    LAST_COMMAND_ID_FIELD_NUMBER: builtins.int
-    TARGETS_FIELD_NUMBER: builtins.int
-    WORKER_FIELD_NUMBER: builtins.int
-    session_id: builtins.str
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    RESUME_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    LIMITS_FIELD_NUMBER: _builtins.int
+    LAST_FRAME_ID_FIELD_NUMBER: _builtins.int
+    LAST_COMMAND_ID_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    WORKER_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
     """The session's name."""
-    resume: global___Resume.ValueType
+    resume: Global___Resume.ValueType
     """How whole the resume was."""
-    last_frame_id: builtins.int
+    last_frame_id: _builtins.int
     """The highest frame id handled, if any. A client that starts afresh numbers on from here."""
-    last_command_id: builtins.int
+    last_command_id: _builtins.int
     """The highest command id handled, or 0. A client that starts afresh numbers on from here."""
-    worker: builtins.str
+    worker: _builtins.str
     """The worker that holds the session, as HOST:PID."""
-    @property
-    def settings(self) -> global___SessionSettings:
+    @_builtins.property
+    def settings(self) -> Global___SessionSettings:
         """The settings in force, with the defaults filled in. A stored parameter that this server's
         tracker does not accept is left out.
         """
 
-    @property
-    def limits(self) -> global___Limits:
+    @_builtins.property
+    def limits(self) -> Global___Limits:
         """What this server accepts."""
 
-    @property
-    def targets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Target]:
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Target]:
         """The targets, as last known, with those that wait for their first frame."""
 
     def __init__(
         self,
         *,
-        session_id: builtins.str = ...,
-        resume: global___Resume.ValueType = ...,
-        settings: global___SessionSettings | None = ...,
-        limits: global___Limits | None = ...,
-        last_frame_id: builtins.int | None = ...,
-        last_command_id: builtins.int = ...,
-        targets: collections.abc.Iterable[global___Target] | None = ...,
-        worker: builtins.str = ...,
+        session_id: _builtins.str = ...,
+        resume: Global___Resume.ValueType = ...,
+        settings: Global___SessionSettings | None = ...,
+        limits: Global___Limits | None = ...,
+        last_frame_id: _builtins.int | None = ...,
+        last_command_id: _builtins.int = ...,
+        targets: _abc.Iterable[Global___Target] | None = ...,
+        worker: _builtins.str = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_last_frame_id", b"_last_frame_id", "last_frame_id", b"last_frame_id", "limits", b"limits", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_last_frame_id", b"_last_frame_id", "last_command_id", b"last_command_id", "last_frame_id", b"last_frame_id", "limits", b"limits", "resume", b"resume", "session_id", b"session_id", "settings", b"settings", "targets", b"targets", "worker", b"worker"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_last_frame_id", b"_last_frame_id"]) -> typing.Literal["last_frame_id"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_last_frame_id", b"_last_frame_id", "last_frame_id", b"last_frame_id", "limits", b"limits", "settings", b"settings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_frame_id", b"_last_frame_id", "last_command_id", b"last_command_id", "last_frame_id", b"last_frame_id", "limits", b"limits", "resume", b"resume", "session_id", b"session_id", "settings", b"settings", "targets", b"targets", "worker", b"worker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__last_frame_id: _TypeAlias = _typing.Literal["last_frame_id"]  # noqa: Y015
+    _WhichOneofArgType__last_frame_id: _TypeAlias = _typing.Literal["_last_frame_id", b"_last_frame_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__last_frame_id) -> _WhichOneofReturnType__last_frame_id | None: ...
 
-global___Opened = Opened
+Global___Opened: _TypeAlias = Opened  # noqa: Y015
 
-@typing.final
-class Limits(google.protobuf.message.Message):
+@_typing.final
+class Limits(_message.Message):
     """What a server accepts."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    MAX_MESSAGE_BYTES_FIELD_NUMBER: builtins.int
-    MAX_TARGETS_FIELD_NUMBER: builtins.int
-    MAX_IN_FLIGHT_FIELD_NUMBER: builtins.int
-    MAX_PICTURE_PIXELS_FIELD_NUMBER: builtins.int
-    HISTORY_SECONDS_FIELD_NUMBER: builtins.int
-    SESSION_TTL_SECONDS_FIELD_NUMBER: builtins.int
-    TAKES_CAPTURE_TIMES_FIELD_NUMBER: builtins.int
-    max_message_bytes: builtins.int
+    MAX_MESSAGE_BYTES_FIELD_NUMBER: _builtins.int
+    MAX_TARGETS_FIELD_NUMBER: _builtins.int
+    MAX_IN_FLIGHT_FIELD_NUMBER: _builtins.int
+    MAX_PICTURE_PIXELS_FIELD_NUMBER: _builtins.int
+    HISTORY_SECONDS_FIELD_NUMBER: _builtins.int
+    SESSION_TTL_SECONDS_FIELD_NUMBER: _builtins.int
+    TAKES_CAPTURE_TIMES_FIELD_NUMBER: _builtins.int
+    max_message_bytes: _builtins.int
     """The largest message. A larger one ends the stream; the session can be resumed."""
-    max_targets: builtins.int
+    max_targets: _builtins.int
     """The most targets in one session."""
-    max_in_flight: builtins.int
+    max_in_flight: _builtins.int
     """The most frames, and the most commands, to leave unanswered. The server keeps that many
     results of each kind for resends.
     """
-    max_picture_pixels: builtins.int
+    max_picture_pixels: _builtins.int
     """The most pixels in a picture."""
-    history_seconds: builtins.float
+    history_seconds: _builtins.float
     """How far back a command can reach, memory allowing."""
-    session_ttl_seconds: builtins.float
+    session_ttl_seconds: _builtins.float
     """How long a session with no stream is kept."""
-    takes_capture_times: builtins.bool
+    takes_capture_times: _builtins.bool
     """The server reads Command.at_time_us. Release 0.1.0 does not, and uses the next frame."""
     def __init__(
         self,
         *,
-        max_message_bytes: builtins.int = ...,
-        max_targets: builtins.int = ...,
-        max_in_flight: builtins.int = ...,
-        max_picture_pixels: builtins.int = ...,
-        history_seconds: builtins.float = ...,
-        session_ttl_seconds: builtins.float = ...,
-        takes_capture_times: builtins.bool = ...,
+        max_message_bytes: _builtins.int = ...,
+        max_targets: _builtins.int = ...,
+        max_in_flight: _builtins.int = ...,
+        max_picture_pixels: _builtins.int = ...,
+        history_seconds: _builtins.float = ...,
+        session_ttl_seconds: _builtins.float = ...,
+        takes_capture_times: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["history_seconds", b"history_seconds", "max_in_flight", b"max_in_flight", "max_message_bytes", b"max_message_bytes", "max_picture_pixels", b"max_picture_pixels", "max_targets", b"max_targets", "session_ttl_seconds", b"session_ttl_seconds", "takes_capture_times", b"takes_capture_times"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["history_seconds", b"history_seconds", "max_in_flight", b"max_in_flight", "max_message_bytes", b"max_message_bytes", "max_picture_pixels", b"max_picture_pixels", "max_targets", b"max_targets", "session_ttl_seconds", b"session_ttl_seconds", "takes_capture_times", b"takes_capture_times"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Limits = Limits
+Global___Limits: _TypeAlias = Limits  # noqa: Y015
 
-@typing.final
-class Frame(google.protobuf.message.Message):
+@_typing.final
+class Frame(_message.Message):
     """One picture, or one video packet."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FRAME_ID_FIELD_NUMBER: builtins.int
-    CAPTURE_TIME_US_FIELD_NUMBER: builtins.int
-    DISCONTINUITY_FIELD_NUMBER: builtins.int
-    IMAGE_FIELD_NUMBER: builtins.int
-    RAW_FIELD_NUMBER: builtins.int
-    PACKET_FIELD_NUMBER: builtins.int
-    DAMAGED_FIELD_NUMBER: builtins.int
-    frame_id: builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    CAPTURE_TIME_US_FIELD_NUMBER: _builtins.int
+    DISCONTINUITY_FIELD_NUMBER: _builtins.int
+    IMAGE_FIELD_NUMBER: _builtins.int
+    RAW_FIELD_NUMBER: _builtins.int
+    PACKET_FIELD_NUMBER: _builtins.int
+    DAMAGED_FIELD_NUMBER: _builtins.int
+    frame_id: _builtins.int
     """Rises with each frame sent; it may start at 0 and skip numbers. A repeated id is a resend
     and gets the cached result.
     """
-    capture_time_us: builtins.int
+    capture_time_us: _builtins.int
     """When the picture was taken, on any clock. Motion and timeouts use it. Without it, a video
     packet's presentation time is used, and other frames count as evenly spaced at video rate.
     """
-    discontinuity: global___Discontinuity.ValueType
+    discontinuity: Global___Discontinuity.ValueType
     """What happened between the previous frame and this one."""
-    image: builtins.bytes
+    image: _builtins.bytes
     """A JPEG, PNG, WebP or BMP file. EXIF rotation is applied."""
-    damaged: builtins.bool
+    damaged: _builtins.bool
     """An image or raw picture may be damaged, as after a decoding error. It is tracked with caution,
     and nothing is learned from it.
     """
-    @property
-    def raw(self) -> global___RawImage:
+    @_builtins.property
+    def raw(self) -> Global___RawImage:
         """Plain pixels."""
 
-    @property
-    def packet(self) -> global___VideoPacket:
+    @_builtins.property
+    def packet(self) -> Global___VideoPacket:
         """An access unit of the session's codec."""
 
     def __init__(
         self,
         *,
-        frame_id: builtins.int = ...,
-        capture_time_us: builtins.int | None = ...,
-        discontinuity: global___Discontinuity.ValueType = ...,
-        image: builtins.bytes = ...,
-        raw: global___RawImage | None = ...,
-        packet: global___VideoPacket | None = ...,
-        damaged: builtins.bool = ...,
+        frame_id: _builtins.int = ...,
+        capture_time_us: _builtins.int | None = ...,
+        discontinuity: Global___Discontinuity.ValueType = ...,
+        image: _builtins.bytes = ...,
+        raw: Global___RawImage | None = ...,
+        packet: Global___VideoPacket | None = ...,
+        damaged: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "damaged", b"damaged", "discontinuity", b"discontinuity", "frame_id", b"frame_id", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_capture_time_us", b"_capture_time_us"]) -> typing.Literal["capture_time_us"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["payload", b"payload"]) -> typing.Literal["image", "raw", "packet"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "damaged", b"damaged", "discontinuity", b"discontinuity", "frame_id", b"frame_id", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__capture_time_us: _TypeAlias = _typing.Literal["capture_time_us"]  # noqa: Y015
+    _WhichOneofArgType__capture_time_us: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us"]  # noqa: Y015
+    _WhichOneofReturnType_payload: _TypeAlias = _typing.Literal["image", "raw", "packet"]  # noqa: Y015
+    _WhichOneofArgType_payload: _TypeAlias = _typing.Literal["payload", b"payload"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__capture_time_us) -> _WhichOneofReturnType__capture_time_us | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
 
-global___Frame = Frame
+Global___Frame: _TypeAlias = Frame  # noqa: Y015
 
-@typing.final
-class RawImage(google.protobuf.message.Message):
+@_typing.final
+class RawImage(_message.Message):
     """Pixels of 8 bits a channel, row by row, with no padding."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FORMAT_FIELD_NUMBER: builtins.int
-    WIDTH_FIELD_NUMBER: builtins.int
-    HEIGHT_FIELD_NUMBER: builtins.int
-    DATA_FIELD_NUMBER: builtins.int
-    format: global___PixelFormat.ValueType
+    FORMAT_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    DATA_FIELD_NUMBER: _builtins.int
+    format: Global___PixelFormat.ValueType
     """The layout of data."""
-    width: builtins.int
+    width: _builtins.int
     """Pixels in a row."""
-    height: builtins.int
+    height: _builtins.int
     """Rows."""
-    data: builtins.bytes
+    data: _builtins.bytes
     """The pixels."""
     def __init__(
         self,
         *,
-        format: global___PixelFormat.ValueType = ...,
-        width: builtins.int = ...,
-        height: builtins.int = ...,
-        data: builtins.bytes = ...,
+        format: Global___PixelFormat.ValueType = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
+        data: _builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["data", b"data", "format", b"format", "height", b"height", "width", b"width"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "format", b"format", "height", b"height", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___RawImage = RawImage
+Global___RawImage: _TypeAlias = RawImage  # noqa: Y015
 
-@typing.final
-class VideoPacket(google.protobuf.message.Message):
+@_typing.final
+class VideoPacket(_message.Message):
     """One picture's worth of H.264 or H.265. Send packets in decoding order; results come in display
     order, so with B-frames a result waits for later packets (see Held). Only a packet that cannot
     be decoded may be answered out of its turn.
     """
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    DATA_FIELD_NUMBER: builtins.int
-    PRESENTATION_TIME_US_FIELD_NUMBER: builtins.int
-    KEYFRAME_FIELD_NUMBER: builtins.int
-    DECODE_ONLY_FIELD_NUMBER: builtins.int
-    data: builtins.bytes
+    DATA_FIELD_NUMBER: _builtins.int
+    PRESENTATION_TIME_US_FIELD_NUMBER: _builtins.int
+    KEYFRAME_FIELD_NUMBER: _builtins.int
+    DECODE_ONLY_FIELD_NUMBER: _builtins.int
+    data: _builtins.bytes
     """A whole access unit in Annex B form. Keyframes carry their parameter sets."""
-    presentation_time_us: builtins.int
+    presentation_time_us: _builtins.int
     """When the picture is shown, on any clock."""
-    keyframe: builtins.bool
+    keyframe: _builtins.bool
     """Decoding can start here. Until such a packet, frames are answered as AWAITING_KEYFRAME.
     Mark every keyframe, or none: the server then reads each packet's headers to find them.
     """
-    decode_only: builtins.bool
+    decode_only: _builtins.bool
     """Replayed after a resume, only to rebuild the decoder's state. It gets no result."""
     def __init__(
         self,
         *,
-        data: builtins.bytes = ...,
-        presentation_time_us: builtins.int = ...,
-        keyframe: builtins.bool = ...,
-        decode_only: builtins.bool = ...,
+        data: _builtins.bytes = ...,
+        presentation_time_us: _builtins.int = ...,
+        keyframe: _builtins.bool = ...,
+        decode_only: _builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["data", b"data", "decode_only", b"decode_only", "keyframe", b"keyframe", "presentation_time_us", b"presentation_time_us"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["data", b"data", "decode_only", b"decode_only", "keyframe", b"keyframe", "presentation_time_us", b"presentation_time_us"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___VideoPacket = VideoPacket
+Global___VideoPacket: _TypeAlias = VideoPacket  # noqa: Y015
 
-@typing.final
-class Flush(google.protobuf.message.Message):
+@_typing.final
+class Flush(_message.Message):
     """Answers every frame sent so far. Send it when a video ends or pauses. The session goes on."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Flush = Flush
+Global___Flush: _TypeAlias = Flush  # noqa: Y015
 
-@typing.final
-class Close(google.protobuf.message.Message):
+@_typing.final
+class Close(_message.Message):
     """Answers everything outstanding, deletes the session and ends the stream with OK."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Close = Close
+Global___Close: _TypeAlias = Close  # noqa: Y015
 
-@typing.final
-class Command(google.protobuf.message.Message):
+@_typing.final
+class Command(_message.Message):
     """A change to the targets."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    COMMAND_ID_FIELD_NUMBER: builtins.int
-    TARGET_ID_FIELD_NUMBER: builtins.int
-    AT_FRAME_ID_FIELD_NUMBER: builtins.int
-    AT_TIME_US_FIELD_NUMBER: builtins.int
-    ADD_FIELD_NUMBER: builtins.int
-    CORRECT_FIELD_NUMBER: builtins.int
-    REMOVE_FIELD_NUMBER: builtins.int
-    command_id: builtins.int
+    COMMAND_ID_FIELD_NUMBER: _builtins.int
+    TARGET_ID_FIELD_NUMBER: _builtins.int
+    AT_FRAME_ID_FIELD_NUMBER: _builtins.int
+    AT_TIME_US_FIELD_NUMBER: _builtins.int
+    ADD_FIELD_NUMBER: _builtins.int
+    CORRECT_FIELD_NUMBER: _builtins.int
+    REMOVE_FIELD_NUMBER: _builtins.int
+    command_id: _builtins.int
     """Rises with each command, from 1. A repeated id is a resend and gets the cached result.
     0 leaves the command unnumbered, and so not safe to resend.
     """
-    target_id: builtins.str
+    target_id: _builtins.str
     """The caller's name for the target: 1 to 256 bytes of any text."""
-    at_frame_id: builtins.int
+    at_frame_id: _builtins.int
     """The frame that the box was drawn on. Unset means the next frame sent. A removal ignores this
     field and acts at once.
 
@@ -992,694 +1048,795 @@ class Command(google.protobuf.message.Message):
     hold it. The target starts there and catches up; see Target.catching_up. A correction that
     agrees with the box reported then only applies its offset from that box, on the next frame.
     """
-    at_time_us: builtins.int
+    at_time_us: _builtins.int
     """In place of at_frame_id: the frame whose capture time is nearest to this one."""
-    @property
-    def add(self) -> global___Add:
+    @_builtins.property
+    def add(self) -> Global___Add:
         """Start a target."""
 
-    @property
-    def correct(self) -> global___Correct:
+    @_builtins.property
+    def correct(self) -> Global___Correct:
         """Move a target."""
 
-    @property
-    def remove(self) -> global___Remove:
+    @_builtins.property
+    def remove(self) -> Global___Remove:
         """Drop a target."""
 
     def __init__(
         self,
         *,
-        command_id: builtins.int = ...,
-        target_id: builtins.str = ...,
-        at_frame_id: builtins.int | None = ...,
-        at_time_us: builtins.int | None = ...,
-        add: global___Add | None = ...,
-        correct: global___Correct | None = ...,
-        remove: global___Remove | None = ...,
+        command_id: _builtins.int = ...,
+        target_id: _builtins.str = ...,
+        at_frame_id: _builtins.int | None = ...,
+        at_time_us: _builtins.int | None = ...,
+        add: Global___Add | None = ...,
+        correct: Global___Correct | None = ...,
+        remove: Global___Remove | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "correct", b"correct", "remove", b"remove"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "command_id", b"command_id", "correct", b"correct", "remove", b"remove", "target_id", b"target_id"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_at_frame_id", b"_at_frame_id"]) -> typing.Literal["at_frame_id"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_at_time_us", b"_at_time_us"]) -> typing.Literal["at_time_us"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["action", b"action"]) -> typing.Literal["add", "correct", "remove"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "correct", b"correct", "remove", b"remove"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "command_id", b"command_id", "correct", b"correct", "remove", b"remove", "target_id", b"target_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__at_frame_id: _TypeAlias = _typing.Literal["at_frame_id"]  # noqa: Y015
+    _WhichOneofArgType__at_frame_id: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id"]  # noqa: Y015
+    _WhichOneofReturnType__at_time_us: _TypeAlias = _typing.Literal["at_time_us"]  # noqa: Y015
+    _WhichOneofArgType__at_time_us: _TypeAlias = _typing.Literal["_at_time_us", b"_at_time_us"]  # noqa: Y015
+    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["add", "correct", "remove"]  # noqa: Y015
+    _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__at_frame_id) -> _WhichOneofReturnType__at_frame_id | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__at_time_us) -> _WhichOneofReturnType__at_time_us | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_action) -> _WhichOneofReturnType_action | None: ...
 
-global___Command = Command
+Global___Command: _TypeAlias = Command  # noqa: Y015
 
-@typing.final
-class Add(google.protobuf.message.Message):
+@_typing.final
+class Add(_message.Message):
     """Starts a target."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    BOX_FIELD_NUMBER: builtins.int
-    DRAWN_ON_FIELD_NUMBER: builtins.int
-    @property
-    def box(self) -> global___Box:
+    BOX_FIELD_NUMBER: _builtins.int
+    DRAWN_ON_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def box(self) -> Global___Box:
         """Where it is. It may reach past the picture's edge."""
 
-    @property
-    def drawn_on(self) -> global___Size:
+    @_builtins.property
+    def drawn_on(self) -> Global___Size:
         """The size of the picture that the box was drawn on, if not the frame's own."""
 
     def __init__(
         self,
         *,
-        box: global___Box | None = ...,
-        drawn_on: global___Size | None = ...,
+        box: Global___Box | None = ...,
+        drawn_on: Global___Size | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "drawn_on", b"drawn_on"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "drawn_on", b"drawn_on"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "drawn_on", b"drawn_on"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "drawn_on", b"drawn_on"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Add = Add
+Global___Add: _TypeAlias = Add  # noqa: Y015
 
-@typing.final
-class Correct(google.protobuf.message.Message):
+@_typing.final
+class Correct(_message.Message):
     """Moves a target and keeps what was learned about it. It revives a lost target."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    BOX_FIELD_NUMBER: builtins.int
-    DRAWN_ON_FIELD_NUMBER: builtins.int
-    FORGET_APPEARANCE_FIELD_NUMBER: builtins.int
-    forget_appearance: builtins.bool
+    BOX_FIELD_NUMBER: _builtins.int
+    DRAWN_ON_FIELD_NUMBER: _builtins.int
+    FORGET_APPEARANCE_FIELD_NUMBER: _builtins.int
+    forget_appearance: _builtins.bool
     """Learn its appearance anew, as when the tracker has followed the wrong object."""
-    @property
-    def box(self) -> global___Box:
+    @_builtins.property
+    def box(self) -> Global___Box:
         """Where it really is."""
 
-    @property
-    def drawn_on(self) -> global___Size:
+    @_builtins.property
+    def drawn_on(self) -> Global___Size:
         """The size of the picture that the box was drawn on, if not the frame's own."""
 
     def __init__(
         self,
         *,
-        box: global___Box | None = ...,
-        drawn_on: global___Size | None = ...,
-        forget_appearance: builtins.bool = ...,
+        box: Global___Box | None = ...,
+        drawn_on: Global___Size | None = ...,
+        forget_appearance: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["box", b"box", "drawn_on", b"drawn_on"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "drawn_on", b"drawn_on", "forget_appearance", b"forget_appearance"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "drawn_on", b"drawn_on"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "drawn_on", b"drawn_on", "forget_appearance", b"forget_appearance"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Correct = Correct
+Global___Correct: _TypeAlias = Correct  # noqa: Y015
 
-@typing.final
-class Remove(google.protobuf.message.Message):
+@_typing.final
+class Remove(_message.Message):
     """Drops a target, and the commands that wait for it."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Remove = Remove
+Global___Remove: _TypeAlias = Remove  # noqa: Y015
 
-@typing.final
-class CommandResult(google.protobuf.message.Message):
+@_typing.final
+class CommandResult(_message.Message):
     """The answer to a command. It does not wait for the frame that the command applies to."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    COMMAND_ID_FIELD_NUMBER: builtins.int
-    TARGET_ID_FIELD_NUMBER: builtins.int
-    ERROR_FIELD_NUMBER: builtins.int
-    DURABLE_FIELD_NUMBER: builtins.int
-    PENDING_FIELD_NUMBER: builtins.int
-    command_id: builtins.int
+    COMMAND_ID_FIELD_NUMBER: _builtins.int
+    TARGET_ID_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    DURABLE_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
+    command_id: _builtins.int
     """The command's id."""
-    target_id: builtins.str
+    target_id: _builtins.str
     """The command's target."""
-    durable: builtins.bool
+    durable: _builtins.bool
     """The command is in the store and outlives a crash. False while the store is down."""
-    pending: builtins.bool
+    pending: _builtins.bool
     """The command waits for its frame, or is still catching up from it. Should it fail after all,
     a later frame's result says so in failed_commands.
     """
-    @property
-    def error(self) -> global___Error:
+    @_builtins.property
+    def error(self) -> Global___Error:
         """Set when the command was refused. Nothing has changed then."""
 
     def __init__(
         self,
         *,
-        command_id: builtins.int = ...,
-        target_id: builtins.str = ...,
-        error: global___Error | None = ...,
-        durable: builtins.bool = ...,
-        pending: builtins.bool = ...,
+        command_id: _builtins.int = ...,
+        target_id: _builtins.str = ...,
+        error: Global___Error | None = ...,
+        durable: _builtins.bool = ...,
+        pending: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["error", b"error"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["command_id", b"command_id", "durable", b"durable", "error", b"error", "pending", b"pending", "target_id", b"target_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command_id", b"command_id", "durable", b"durable", "error", b"error", "pending", b"pending", "target_id", b"target_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___CommandResult = CommandResult
+Global___CommandResult: _TypeAlias = CommandResult  # noqa: Y015
 
-@typing.final
-class FrameResult(google.protobuf.message.Message):
+@_typing.final
+class FrameResult(_message.Message):
     """The answer to a frame."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FRAME_ID_FIELD_NUMBER: builtins.int
-    CAPTURE_TIME_US_FIELD_NUMBER: builtins.int
-    OUTCOME_FIELD_NUMBER: builtins.int
-    SIZE_FIELD_NUMBER: builtins.int
-    TARGETS_FIELD_NUMBER: builtins.int
-    ERROR_FIELD_NUMBER: builtins.int
-    TIMING_FIELD_NUMBER: builtins.int
-    FAILED_COMMANDS_FIELD_NUMBER: builtins.int
-    frame_id: builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    CAPTURE_TIME_US_FIELD_NUMBER: _builtins.int
+    OUTCOME_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    ERROR_FIELD_NUMBER: _builtins.int
+    TIMING_FIELD_NUMBER: _builtins.int
+    FAILED_COMMANDS_FIELD_NUMBER: _builtins.int
+    frame_id: _builtins.int
     """The frame's id."""
-    capture_time_us: builtins.int
+    capture_time_us: _builtins.int
     """The frame's capture time, or else a video packet's presentation time."""
-    outcome: global___FrameOutcome.ValueType
+    outcome: Global___FrameOutcome.ValueType
     """What became of the frame."""
-    @property
-    def size(self) -> global___Size:
+    @_builtins.property
+    def size(self) -> Global___Size:
         """The picture's size as a viewer shows it. For a frame that was not read, the last size known."""
 
-    @property
-    def targets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Target]:
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Target]:
         """Every target, when the outcome is TRACKED."""
 
-    @property
-    def error(self) -> global___Error:
+    @_builtins.property
+    def error(self) -> Global___Error:
         """Set when the outcome is FAILED."""
 
-    @property
-    def timing(self) -> global___Timing:
+    @_builtins.property
+    def timing(self) -> Global___Timing:
         """Where the server spent its time."""
 
-    @property
-    def failed_commands(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___CommandResult]:
+    @_builtins.property
+    def failed_commands(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommandResult]:
         """Pending commands that have turned out not to be possible."""
 
     def __init__(
         self,
         *,
-        frame_id: builtins.int = ...,
-        capture_time_us: builtins.int | None = ...,
-        outcome: global___FrameOutcome.ValueType = ...,
-        size: global___Size | None = ...,
-        targets: collections.abc.Iterable[global___Target] | None = ...,
-        error: global___Error | None = ...,
-        timing: global___Timing | None = ...,
-        failed_commands: collections.abc.Iterable[global___CommandResult] | None = ...,
+        frame_id: _builtins.int = ...,
+        capture_time_us: _builtins.int | None = ...,
+        outcome: Global___FrameOutcome.ValueType = ...,
+        size: Global___Size | None = ...,
+        targets: _abc.Iterable[Global___Target] | None = ...,
+        error: Global___Error | None = ...,
+        timing: Global___Timing | None = ...,
+        failed_commands: _abc.Iterable[Global___CommandResult] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "size", b"size", "timing", b"timing"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "failed_commands", b"failed_commands", "frame_id", b"frame_id", "outcome", b"outcome", "size", b"size", "targets", b"targets", "timing", b"timing"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_capture_time_us", b"_capture_time_us"]) -> typing.Literal["capture_time_us"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "size", b"size", "timing", b"timing"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "failed_commands", b"failed_commands", "frame_id", b"frame_id", "outcome", b"outcome", "size", b"size", "targets", b"targets", "timing", b"timing"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__capture_time_us: _TypeAlias = _typing.Literal["capture_time_us"]  # noqa: Y015
+    _WhichOneofArgType__capture_time_us: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__capture_time_us) -> _WhichOneofReturnType__capture_time_us | None: ...
 
-global___FrameResult = FrameResult
+Global___FrameResult: _TypeAlias = FrameResult  # noqa: Y015
 
-@typing.final
-class Timing(google.protobuf.message.Message):
+@_typing.final
+class Timing(_message.Message):
     """Where the server spent a frame's time."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    QUEUE_US_FIELD_NUMBER: builtins.int
-    DECODE_US_FIELD_NUMBER: builtins.int
-    TRACK_US_FIELD_NUMBER: builtins.int
-    queue_us: builtins.int
+    QUEUE_US_FIELD_NUMBER: _builtins.int
+    DECODE_US_FIELD_NUMBER: _builtins.int
+    TRACK_US_FIELD_NUMBER: _builtins.int
+    queue_us: _builtins.int
     """Waiting, from arrival until work on it began."""
-    decode_us: builtins.int
+    decode_us: _builtins.int
     """Decoding."""
-    track_us: builtins.int
+    track_us: _builtins.int
     """Tracking all targets."""
     def __init__(
         self,
         *,
-        queue_us: builtins.int = ...,
-        decode_us: builtins.int = ...,
-        track_us: builtins.int = ...,
+        queue_us: _builtins.int = ...,
+        decode_us: _builtins.int = ...,
+        track_us: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["decode_us", b"decode_us", "queue_us", b"queue_us", "track_us", b"track_us"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decode_us", b"decode_us", "queue_us", b"queue_us", "track_us", b"track_us"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Timing = Timing
+Global___Timing: _TypeAlias = Timing  # noqa: Y015
 
-@typing.final
-class Target(google.protobuf.message.Message):
+@_typing.final
+class Target(_message.Message):
     """A target on one frame."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    TARGET_ID_FIELD_NUMBER: builtins.int
-    BOX_FIELD_NUMBER: builtins.int
-    CONFIDENCE_FIELD_NUMBER: builtins.int
-    STATE_FIELD_NUMBER: builtins.int
-    OCCLUDED_FIELD_NUMBER: builtins.int
-    LAST_SEEN_FRAME_ID_FIELD_NUMBER: builtins.int
-    LAST_SEEN_TIME_US_FIELD_NUMBER: builtins.int
-    FOUND_AGAIN_FIELD_NUMBER: builtins.int
-    CATCHING_UP_FIELD_NUMBER: builtins.int
-    target_id: builtins.str
+    TARGET_ID_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    CONFIDENCE_FIELD_NUMBER: _builtins.int
+    STATE_FIELD_NUMBER: _builtins.int
+    OCCLUDED_FIELD_NUMBER: _builtins.int
+    LAST_SEEN_FRAME_ID_FIELD_NUMBER: _builtins.int
+    LAST_SEEN_TIME_US_FIELD_NUMBER: _builtins.int
+    FOUND_AGAIN_FIELD_NUMBER: _builtins.int
+    CATCHING_UP_FIELD_NUMBER: _builtins.int
+    target_id: _builtins.str
     """The caller's name for it."""
-    confidence: builtins.float
+    confidence: _builtins.float
     """The chance that the box is on the target, from 0 to 1."""
-    state: global___TargetState.ValueType
+    state: Global___TargetState.ValueType
     """Whether it is seen, and if not, why."""
-    occluded: builtins.bool
+    occluded: _builtins.bool
     """It is not seen: true in every state but TRACKING and PARTIALLY_OCCLUDED."""
-    last_seen_frame_id: builtins.int
+    last_seen_frame_id: _builtins.int
     """The last frame on which it was seen."""
-    last_seen_time_us: builtins.int
+    last_seen_time_us: _builtins.int
     """That frame's capture time, if it had one."""
-    found_again: builtins.bool
+    found_again: _builtins.bool
     """It was not seen on the frame before, and is seen on this one."""
-    catching_up: builtins.bool
+    catching_up: _builtins.bool
     """A late box is still being followed to the present. The state is OCCLUDED, and the box is
     where the target was on last_seen_frame_id.
     """
-    @property
-    def box(self) -> global___Box:
+    @_builtins.property
+    def box(self) -> Global___Box:
         """Where it is: measured, predicted or last known, as the state says."""
 
     def __init__(
         self,
         *,
-        target_id: builtins.str = ...,
-        box: global___Box | None = ...,
-        confidence: builtins.float = ...,
-        state: global___TargetState.ValueType = ...,
-        occluded: builtins.bool = ...,
-        last_seen_frame_id: builtins.int = ...,
-        last_seen_time_us: builtins.int | None = ...,
-        found_again: builtins.bool = ...,
-        catching_up: builtins.bool = ...,
+        target_id: _builtins.str = ...,
+        box: Global___Box | None = ...,
+        confidence: _builtins.float = ...,
+        state: Global___TargetState.ValueType = ...,
+        occluded: _builtins.bool = ...,
+        last_seen_frame_id: _builtins.int = ...,
+        last_seen_time_us: _builtins.int | None = ...,
+        found_again: _builtins.bool = ...,
+        catching_up: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "last_seen_time_us", b"last_seen_time_us"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "catching_up", b"catching_up", "confidence", b"confidence", "found_again", b"found_again", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "state", b"state", "target_id", b"target_id"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_last_seen_time_us", b"_last_seen_time_us"]) -> typing.Literal["last_seen_time_us"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "last_seen_time_us", b"last_seen_time_us"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "catching_up", b"catching_up", "confidence", b"confidence", "found_again", b"found_again", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "state", b"state", "target_id", b"target_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__last_seen_time_us: _TypeAlias = _typing.Literal["last_seen_time_us"]  # noqa: Y015
+    _WhichOneofArgType__last_seen_time_us: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__last_seen_time_us) -> _WhichOneofReturnType__last_seen_time_us | None: ...
 
-global___Target = Target
+Global___Target: _TypeAlias = Target  # noqa: Y015
 
-@typing.final
-class Box(google.protobuf.message.Message):
+@_typing.final
+class Box(_message.Message):
     """A rectangle, in pixels."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    X_FIELD_NUMBER: builtins.int
-    Y_FIELD_NUMBER: builtins.int
-    WIDTH_FIELD_NUMBER: builtins.int
-    HEIGHT_FIELD_NUMBER: builtins.int
-    x: builtins.float
+    X_FIELD_NUMBER: _builtins.int
+    Y_FIELD_NUMBER: _builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    x: _builtins.float
     """The left edge."""
-    y: builtins.float
+    y: _builtins.float
     """The top edge."""
-    width: builtins.float
+    width: _builtins.float
     """The width, above 0."""
-    height: builtins.float
+    height: _builtins.float
     """The height, above 0."""
     def __init__(
         self,
         *,
-        x: builtins.float = ...,
-        y: builtins.float = ...,
-        width: builtins.float = ...,
-        height: builtins.float = ...,
+        x: _builtins.float = ...,
+        y: _builtins.float = ...,
+        width: _builtins.float = ...,
+        height: _builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["height", b"height", "width", b"width", "x", b"x", "y", b"y"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "width", b"width", "x", b"x", "y", b"y"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Box = Box
+Global___Box: _TypeAlias = Box  # noqa: Y015
 
-@typing.final
-class Size(google.protobuf.message.Message):
+@_typing.final
+class Size(_message.Message):
     """A picture's size."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    WIDTH_FIELD_NUMBER: builtins.int
-    HEIGHT_FIELD_NUMBER: builtins.int
-    width: builtins.int
+    WIDTH_FIELD_NUMBER: _builtins.int
+    HEIGHT_FIELD_NUMBER: _builtins.int
+    width: _builtins.int
     """The width in pixels."""
-    height: builtins.int
+    height: _builtins.int
     """The height in pixels."""
     def __init__(
         self,
         *,
-        width: builtins.int = ...,
-        height: builtins.int = ...,
+        width: _builtins.int = ...,
+        height: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["height", b"height", "width", b"width"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height", b"height", "width", b"width"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Size = Size
+Global___Size: _TypeAlias = Size  # noqa: Y015
 
-@typing.final
-class Held(google.protobuf.message.Message):
+@_typing.final
+class Held(_message.Message):
     """Sent when a packet has raised the number of results that wait for later packets, as the first
     packets of a stream with B-frames do. A client that waits for each result before it sends the
     next frame would hang here: keep more than frame_count frames in flight, or send Flush.
     """
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FRAME_ID_FIELD_NUMBER: builtins.int
-    FRAME_COUNT_FIELD_NUMBER: builtins.int
-    frame_id: builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    FRAME_COUNT_FIELD_NUMBER: _builtins.int
+    frame_id: _builtins.int
     """The packet just handled."""
-    frame_count: builtins.int
+    frame_count: _builtins.int
     """How many frames are unanswered now: at most 17."""
     def __init__(
         self,
         *,
-        frame_id: builtins.int = ...,
-        frame_count: builtins.int = ...,
+        frame_id: _builtins.int = ...,
+        frame_count: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["frame_count", b"frame_count", "frame_id", b"frame_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frame_count", b"frame_count", "frame_id", b"frame_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Held = Held
+Global___Held: _TypeAlias = Held  # noqa: Y015
 
-@typing.final
-class Draining(google.protobuf.message.Message):
+@_typing.final
+class Draining(_message.Message):
     """Asks the client to redial at once, on a new connection. The stream then ends with UNAVAILABLE.
     It may come in place of Opened: then send the same Open again, with redirects raised by one.
     """
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    REASON_FIELD_NUMBER: builtins.int
-    reason: global___DrainReason.ValueType
+    REASON_FIELD_NUMBER: _builtins.int
+    reason: Global___DrainReason.ValueType
     """Why."""
     def __init__(
         self,
         *,
-        reason: global___DrainReason.ValueType = ...,
+        reason: Global___DrainReason.ValueType = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["reason", b"reason"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["reason", b"reason"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Draining = Draining
+Global___Draining: _TypeAlias = Draining  # noqa: Y015
 
-@typing.final
-class Error(google.protobuf.message.Message):
+@_typing.final
+class Error(_message.Message):
     """Why something was refused."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    REASON_FIELD_NUMBER: builtins.int
-    MESSAGE_FIELD_NUMBER: builtins.int
-    STATUS_CODE_FIELD_NUMBER: builtins.int
-    reason: global___ErrorReason.ValueType
+    REASON_FIELD_NUMBER: _builtins.int
+    MESSAGE_FIELD_NUMBER: _builtins.int
+    STATUS_CODE_FIELD_NUMBER: _builtins.int
+    reason: Global___ErrorReason.ValueType
     """The cause, for programs."""
-    message: builtins.str
+    message: _builtins.str
     """The cause, for people."""
-    status_code: builtins.int
+    status_code: _builtins.int
     """The number of the gRPC status that fits, such as 8 (RESOURCE_EXHAUSTED) for too many targets."""
     def __init__(
         self,
         *,
-        reason: global___ErrorReason.ValueType = ...,
-        message: builtins.str = ...,
-        status_code: builtins.int = ...,
+        reason: Global___ErrorReason.ValueType = ...,
+        message: _builtins.str = ...,
+        status_code: _builtins.int = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["message", b"message", "reason", b"reason", "status_code", b"status_code"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["message", b"message", "reason", b"reason", "status_code", b"status_code"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Error = Error
+Global___Error: _TypeAlias = Error  # noqa: Y015
 
-@typing.final
-class ListTrackersRequest(google.protobuf.message.Message):
+@_typing.final
+class ListTrackersRequest(_message.Message):
     """Asks for the trackers."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListTrackersRequest = ListTrackersRequest
+Global___ListTrackersRequest: _TypeAlias = ListTrackersRequest  # noqa: Y015
 
-@typing.final
-class ListTrackersResponse(google.protobuf.message.Message):
+@_typing.final
+class ListTrackersResponse(_message.Message):
     """The trackers."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    TRACKERS_FIELD_NUMBER: builtins.int
-    DEFAULT_TRACKER_FIELD_NUMBER: builtins.int
-    default_tracker: builtins.str
+    TRACKERS_FIELD_NUMBER: _builtins.int
+    DEFAULT_TRACKER_FIELD_NUMBER: _builtins.int
+    default_tracker: _builtins.str
     """The name of the one used when none is chosen."""
-    @property
-    def trackers(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___TrackerInfo]:
+    @_builtins.property
+    def trackers(self) -> _containers.RepeatedCompositeFieldContainer[Global___TrackerInfo]:
         """Every tracker that a session can choose."""
 
     def __init__(
         self,
         *,
-        trackers: collections.abc.Iterable[global___TrackerInfo] | None = ...,
-        default_tracker: builtins.str = ...,
+        trackers: _abc.Iterable[Global___TrackerInfo] | None = ...,
+        default_tracker: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["default_tracker", b"default_tracker", "trackers", b"trackers"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_tracker", b"default_tracker", "trackers", b"trackers"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListTrackersResponse = ListTrackersResponse
+Global___ListTrackersResponse: _TypeAlias = ListTrackersResponse  # noqa: Y015
 
-@typing.final
-class TrackerInfo(google.protobuf.message.Message):
+@_typing.final
+class TrackerInfo(_message.Message):
     """One tracking algorithm."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    SUMMARY_FIELD_NUMBER: builtins.int
-    PARAMETERS_FIELD_NUMBER: builtins.int
-    name: builtins.str
+    NAME_FIELD_NUMBER: _builtins.int
+    SUMMARY_FIELD_NUMBER: _builtins.int
+    PARAMETERS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
     """Its name, for SessionSettings.tracker."""
-    summary: builtins.str
+    summary: _builtins.str
     """What it is, in a line."""
-    @property
-    def parameters(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ParameterInfo]:
+    @_builtins.property
+    def parameters(self) -> _containers.RepeatedCompositeFieldContainer[Global___ParameterInfo]:
         """What can be set."""
 
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
-        summary: builtins.str = ...,
-        parameters: collections.abc.Iterable[global___ParameterInfo] | None = ...,
+        name: _builtins.str = ...,
+        summary: _builtins.str = ...,
+        parameters: _abc.Iterable[Global___ParameterInfo] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["name", b"name", "parameters", b"parameters", "summary", b"summary"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "parameters", b"parameters", "summary", b"summary"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___TrackerInfo = TrackerInfo
+Global___TrackerInfo: _TypeAlias = TrackerInfo  # noqa: Y015
 
-@typing.final
-class ParameterInfo(google.protobuf.message.Message):
+@_typing.final
+class ParameterInfo(_message.Message):
     """One parameter of a tracker."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    NAME_FIELD_NUMBER: builtins.int
-    TYPE_FIELD_NUMBER: builtins.int
-    DEFAULT_VALUE_FIELD_NUMBER: builtins.int
-    MINIMUM_FIELD_NUMBER: builtins.int
-    MAXIMUM_FIELD_NUMBER: builtins.int
-    DESCRIPTION_FIELD_NUMBER: builtins.int
-    name: builtins.str
+    NAME_FIELD_NUMBER: _builtins.int
+    TYPE_FIELD_NUMBER: _builtins.int
+    DEFAULT_VALUE_FIELD_NUMBER: _builtins.int
+    MINIMUM_FIELD_NUMBER: _builtins.int
+    MAXIMUM_FIELD_NUMBER: _builtins.int
+    DESCRIPTION_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
     """Its key in SessionSettings.parameters."""
-    type: global___ParameterType.ValueType
+    type: Global___ParameterType.ValueType
     """Which values make sense."""
-    default_value: builtins.float
+    default_value: _builtins.float
     """The value used when none is given."""
-    minimum: builtins.float
+    minimum: _builtins.float
     """The lowest value allowed."""
-    maximum: builtins.float
+    maximum: _builtins.float
     """The highest value allowed."""
-    description: builtins.str
+    description: _builtins.str
     """What it does to the result."""
     def __init__(
         self,
         *,
-        name: builtins.str = ...,
-        type: global___ParameterType.ValueType = ...,
-        default_value: builtins.float = ...,
-        minimum: builtins.float = ...,
-        maximum: builtins.float = ...,
-        description: builtins.str = ...,
+        name: _builtins.str = ...,
+        type: Global___ParameterType.ValueType = ...,
+        default_value: _builtins.float = ...,
+        minimum: _builtins.float = ...,
+        maximum: _builtins.float = ...,
+        description: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["default_value", b"default_value", "description", b"description", "maximum", b"maximum", "minimum", b"minimum", "name", b"name", "type", b"type"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["default_value", b"default_value", "description", b"description", "maximum", b"maximum", "minimum", b"minimum", "name", b"name", "type", b"type"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ParameterInfo = ParameterInfo
+Global___ParameterInfo: _TypeAlias = ParameterInfo  # noqa: Y015
 
-@typing.final
-class ListSessionsRequest(google.protobuf.message.Message):
+@_typing.final
+class ListSessionsRequest(_message.Message):
     """Asks for a page of the caller's sessions."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    PAGE_SIZE_FIELD_NUMBER: builtins.int
-    PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    page_size: builtins.int
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
     """The most sessions to return. 0, or more than 200, means 200."""
-    page_token: builtins.str
+    page_token: _builtins.str
     """next_page_token of the page before, or empty for the first."""
     def __init__(
         self,
         *,
-        page_size: builtins.int = ...,
-        page_token: builtins.str = ...,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListSessionsRequest = ListSessionsRequest
+Global___ListSessionsRequest: _TypeAlias = ListSessionsRequest  # noqa: Y015
 
-@typing.final
-class ListSessionsResponse(google.protobuf.message.Message):
+@_typing.final
+class ListSessionsResponse(_message.Message):
     """A page of sessions, ordered by id."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SESSIONS_FIELD_NUMBER: builtins.int
-    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
-    next_page_token: builtins.str
+    SESSIONS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
     """Asks for the next page. Empty on the last."""
-    @property
-    def sessions(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Session]:
+    @_builtins.property
+    def sessions(self) -> _containers.RepeatedCompositeFieldContainer[Global___Session]:
         """The sessions, without their targets."""
 
     def __init__(
         self,
         *,
-        sessions: collections.abc.Iterable[global___Session] | None = ...,
-        next_page_token: builtins.str = ...,
+        sessions: _abc.Iterable[Global___Session] | None = ...,
+        next_page_token: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "sessions", b"sessions"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "sessions", b"sessions"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___ListSessionsResponse = ListSessionsResponse
+Global___ListSessionsResponse: _TypeAlias = ListSessionsResponse  # noqa: Y015
 
-@typing.final
-class GetSessionRequest(google.protobuf.message.Message):
+@_typing.final
+class GetSessionRequest(_message.Message):
     """Asks for one session."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SESSION_ID_FIELD_NUMBER: builtins.int
-    session_id: builtins.str
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
     """Its id."""
     def __init__(
         self,
         *,
-        session_id: builtins.str = ...,
+        session_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["session_id", b"session_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetSessionRequest = GetSessionRequest
+Global___GetSessionRequest: _TypeAlias = GetSessionRequest  # noqa: Y015
 
-@typing.final
-class GetSessionResponse(google.protobuf.message.Message):
+@_typing.final
+class GetSessionResponse(_message.Message):
     """One session."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SESSION_FIELD_NUMBER: builtins.int
-    @property
-    def session(self) -> global___Session:
+    SESSION_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def session(self) -> Global___Session:
         """The session, with its targets."""
 
     def __init__(
         self,
         *,
-        session: global___Session | None = ...,
+        session: Global___Session | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["session", b"session"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["session", b"session"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session", b"session"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___GetSessionResponse = GetSessionResponse
+Global___GetSessionResponse: _TypeAlias = GetSessionResponse  # noqa: Y015
 
-@typing.final
-class DeleteSessionRequest(google.protobuf.message.Message):
+@_typing.final
+class DeleteSessionRequest(_message.Message):
     """Deletes one session."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SESSION_ID_FIELD_NUMBER: builtins.int
-    session_id: builtins.str
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
     """Its id."""
     def __init__(
         self,
         *,
-        session_id: builtins.str = ...,
+        session_id: _builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["session_id", b"session_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteSessionRequest = DeleteSessionRequest
+Global___DeleteSessionRequest: _TypeAlias = DeleteSessionRequest  # noqa: Y015
 
-@typing.final
-class DeleteSessionResponse(google.protobuf.message.Message):
+@_typing.final
+class DeleteSessionResponse(_message.Message):
     """The session is gone."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
     def __init__(
         self,
     ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___DeleteSessionResponse = DeleteSessionResponse
+Global___DeleteSessionResponse: _TypeAlias = DeleteSessionResponse  # noqa: Y015
 
-@typing.final
-class Session(google.protobuf.message.Message):
+@_typing.final
+class Session(_message.Message):
     """A session as last saved, which for a connected one is at most a few seconds ago."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    SESSION_ID_FIELD_NUMBER: builtins.int
-    SETTINGS_FIELD_NUMBER: builtins.int
-    CONNECTED_FIELD_NUMBER: builtins.int
-    WORKER_FIELD_NUMBER: builtins.int
-    CREATED_UNIX_US_FIELD_NUMBER: builtins.int
-    LAST_FRAME_ID_FIELD_NUMBER: builtins.int
-    LAST_FRAME_AGE_SECONDS_FIELD_NUMBER: builtins.int
-    FRAME_COUNT_FIELD_NUMBER: builtins.int
-    SKIPPED_FRAME_COUNT_FIELD_NUMBER: builtins.int
-    TARGET_COUNT_FIELD_NUMBER: builtins.int
-    TARGETS_FIELD_NUMBER: builtins.int
-    session_id: builtins.str
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    SETTINGS_FIELD_NUMBER: _builtins.int
+    CONNECTED_FIELD_NUMBER: _builtins.int
+    WORKER_FIELD_NUMBER: _builtins.int
+    CREATED_UNIX_US_FIELD_NUMBER: _builtins.int
+    LAST_FRAME_ID_FIELD_NUMBER: _builtins.int
+    LAST_FRAME_AGE_SECONDS_FIELD_NUMBER: _builtins.int
+    FRAME_COUNT_FIELD_NUMBER: _builtins.int
+    SKIPPED_FRAME_COUNT_FIELD_NUMBER: _builtins.int
+    TARGET_COUNT_FIELD_NUMBER: _builtins.int
+    TARGETS_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
     """Its id."""
-    connected: builtins.bool
+    connected: _builtins.bool
     """A stream holds it now."""
-    worker: builtins.str
+    worker: _builtins.str
     """The worker that holds it, or held it last, as HOST:PID."""
-    created_unix_us: builtins.int
+    created_unix_us: _builtins.int
     """When it was created, in microseconds since 1970."""
-    last_frame_id: builtins.int
+    last_frame_id: _builtins.int
     """The highest frame id handled, if any."""
-    last_frame_age_seconds: builtins.float
+    last_frame_age_seconds: _builtins.float
     """How long ago that frame arrived."""
-    frame_count: builtins.int
+    frame_count: _builtins.int
     """Frames answered, whatever their outcome."""
-    skipped_frame_count: builtins.int
+    skipped_frame_count: _builtins.int
     """Frames answered as SKIPPED."""
-    target_count: builtins.int
+    target_count: _builtins.int
     """How many targets it has."""
-    @property
-    def settings(self) -> global___SessionSettings:
+    @_builtins.property
+    def settings(self) -> Global___SessionSettings:
         """Its settings, with the caller's labels."""
 
-    @property
-    def targets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Target]:
+    @_builtins.property
+    def targets(self) -> _containers.RepeatedCompositeFieldContainer[Global___Target]:
         """The targets. Only in GetSession."""
 
     def __init__(
         self,
         *,
-        session_id: builtins.str = ...,
-        settings: global___SessionSettings | None = ...,
-        connected: builtins.bool = ...,
-        worker: builtins.str = ...,
-        created_unix_us: builtins.int = ...,
-        last_frame_id: builtins.int | None = ...,
-        last_frame_age_seconds: builtins.float | None = ...,
-        frame_count: builtins.int = ...,
-        skipped_frame_count: builtins.int = ...,
-        target_count: builtins.int = ...,
-        targets: collections.abc.Iterable[global___Target] | None = ...,
+        session_id: _builtins.str = ...,
+        settings: Global___SessionSettings | None = ...,
+        connected: _builtins.bool = ...,
+        worker: _builtins.str = ...,
+        created_unix_us: _builtins.int = ...,
+        last_frame_id: _builtins.int | None = ...,
+        last_frame_age_seconds: _builtins.float | None = ...,
+        frame_count: _builtins.int = ...,
+        skipped_frame_count: _builtins.int = ...,
+        target_count: _builtins.int = ...,
+        targets: _abc.Iterable[Global___Target] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds", "_last_frame_id", b"_last_frame_id", "last_frame_age_seconds", b"last_frame_age_seconds", "last_frame_id", b"last_frame_id", "settings", b"settings"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds", "_last_frame_id", b"_last_frame_id", "connected", b"connected", "created_unix_us", b"created_unix_us", "frame_count", b"frame_count", "last_frame_age_seconds", b"last_frame_age_seconds", "last_frame_id", b"last_frame_id", "session_id", b"session_id", "settings", b"settings", "skipped_frame_count", b"skipped_frame_count", "target_count", b"target_count", "targets", b"targets", "worker", b"worker"]) -> None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds"]) -> typing.Literal["last_frame_age_seconds"] | None: ...
-    @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["_last_frame_id", b"_last_frame_id"]) -> typing.Literal["last_frame_id"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds", "_last_frame_id", b"_last_frame_id", "last_frame_age_seconds", b"last_frame_age_seconds", "last_frame_id", b"last_frame_id", "settings", b"settings"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds", "_last_frame_id", b"_last_frame_id", "connected", b"connected", "created_unix_us", b"created_unix_us", "frame_count", b"frame_count", "last_frame_age_seconds", b"last_frame_age_seconds", "last_frame_id", b"last_frame_id", "session_id", b"session_id", "settings", b"settings", "skipped_frame_count", b"skipped_frame_count", "target_count", b"target_count", "targets", b"targets", "worker", b"worker"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__last_frame_age_seconds: _TypeAlias = _typing.Literal["last_frame_age_seconds"]  # noqa: Y015
+    _WhichOneofArgType__last_frame_age_seconds: _TypeAlias = _typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds"]  # noqa: Y015
+    _WhichOneofReturnType__last_frame_id: _TypeAlias = _typing.Literal["last_frame_id"]  # noqa: Y015
+    _WhichOneofArgType__last_frame_id: _TypeAlias = _typing.Literal["_last_frame_id", b"_last_frame_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__last_frame_age_seconds) -> _WhichOneofReturnType__last_frame_age_seconds | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__last_frame_id) -> _WhichOneofReturnType__last_frame_id | None: ...
 
-global___Session = Session
+Global___Session: _TypeAlias = Session  # noqa: Y015

@@ -18,14 +18,14 @@ except ImportError:
 if _version_not_supported:
     raise RuntimeError(
         f'The grpc package installed is at version {GRPC_VERSION},'
-        + f' but the generated code in keepsight/v1/tracking_pb2_grpc.py depends on'
+        + ' but the generated code in keepsight/v1/tracking_pb2_grpc.py depends on'
         + f' grpcio>={GRPC_GENERATED_VERSION}.'
         + f' Please upgrade your grpc module to grpcio>={GRPC_GENERATED_VERSION}'
         + f' or downgrade your generated code using grpcio-tools<={GRPC_VERSION}.'
     )
 
 
-class TrackingServiceStub(object):
+class TrackingServiceStub:
     """Tracks targets, and shows the sessions of the calling principal.
     """
 
@@ -62,7 +62,7 @@ class TrackingServiceStub(object):
                 _registered_method=True)
 
 
-class TrackingServiceServicer(object):
+class TrackingServiceServicer:
     """Tracks targets, and shows the sessions of the calling principal.
     """
 
@@ -166,7 +166,7 @@ def add_TrackingServiceServicer_to_server(servicer, server):
 
 
  # This class is part of an EXPERIMENTAL API.
-class TrackingService(object):
+class TrackingService:
     """Tracks targets, and shows the sessions of the calling principal.
     """
 

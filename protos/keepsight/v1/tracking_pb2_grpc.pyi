@@ -9,28 +9,37 @@ A call that fails carries the name of an ErrorReason in the trailing metadata
 "keepsight-reason", unless the transport itself failed it.
 """
 
-import abc
-import collections.abc
-import grpc
-import grpc.aio
-import keepsight.v1.tracking_pb2
-import typing
+from collections import abc as _abc
+from grpc import aio as _aio
+from keepsight.v1 import tracking_pb2 as _tracking_pb2
+import abc as _abc_1
+import grpc as _grpc
+import sys
+import typing as _typing
 
-_T = typing.TypeVar("_T")
+if sys.version_info >= (3, 11):
+    from typing import Self as _Self
+else:
+    from typing_extensions import Self as _Self
 
-class _MaybeAsyncIterator(collections.abc.AsyncIterator[_T], collections.abc.Iterator[_T], metaclass=abc.ABCMeta): ...
+_T = _typing.TypeVar("_T")
 
-class _ServicerContext(grpc.ServicerContext, grpc.aio.ServicerContext):  # type: ignore[misc, type-arg]
+class _MaybeAsyncIterator(_abc.AsyncIterator[_T], _abc.Iterator[_T], metaclass=_abc_1.ABCMeta): ...
+
+class _ServicerContext(_grpc.ServicerContext, _aio.ServicerContext):  # type: ignore[misc, type-arg]
     ...
+
+GRPC_GENERATED_VERSION: str
+GRPC_VERSION: str
 
 class TrackingServiceStub:
     """Tracks targets, and shows the sessions of the calling principal."""
 
-    def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
-    Track: grpc.StreamStreamMultiCallable[
-        keepsight.v1.tracking_pb2.TrackRequest,
-        keepsight.v1.tracking_pb2.TrackResponse,
-    ]
+    @_typing.overload
+    def __new__(cls, channel: _grpc.Channel) -> _Self: ...
+    @_typing.overload
+    def __new__(cls, channel: _aio.Channel) -> TrackingServiceAsyncStub: ...
+    Track: _grpc.StreamStreamMultiCallable[_tracking_pb2.TrackRequest, _tracking_pb2.TrackResponse]
     """One stream is one session: one camera, with any number of targets. Give each stream a
     connection of its own, so that sessions spread over the server's workers. Keepalive pings
     are welcome, down to one a second.
@@ -62,38 +71,21 @@ class TrackingServiceStub:
       UNAUTHENTICATED      a missing or unknown token
       DEADLINE_EXCEEDED    no Open within ten seconds
     """
-
-    ListTrackers: grpc.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.ListTrackersRequest,
-        keepsight.v1.tracking_pb2.ListTrackersResponse,
-    ]
+    ListTrackers: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.ListTrackersRequest, _tracking_pb2.ListTrackersResponse]
     """Lists the trackers and their parameters."""
-
-    ListSessions: grpc.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.ListSessionsRequest,
-        keepsight.v1.tracking_pb2.ListSessionsResponse,
-    ]
+    ListSessions: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.ListSessionsRequest, _tracking_pb2.ListSessionsResponse]
     """Lists the caller's sessions on every worker, connected or waiting for a resume."""
-
-    GetSession: grpc.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.GetSessionRequest,
-        keepsight.v1.tracking_pb2.GetSessionResponse,
-    ]
+    GetSession: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.GetSessionRequest, _tracking_pb2.GetSessionResponse]
     """Shows one session. Fails with NOT_FOUND if the caller has none of that id."""
-
-    DeleteSession: grpc.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.DeleteSessionRequest,
-        keepsight.v1.tracking_pb2.DeleteSessionResponse,
-    ]
+    DeleteSession: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.DeleteSessionRequest, _tracking_pb2.DeleteSessionResponse]
     """Deletes a session and its stored data. Its stream, if any, ends with NOT_FOUND."""
 
-class TrackingServiceAsyncStub:
+@_typing.type_check_only
+class TrackingServiceAsyncStub(TrackingServiceStub):
     """Tracks targets, and shows the sessions of the calling principal."""
 
-    Track: grpc.aio.StreamStreamMultiCallable[
-        keepsight.v1.tracking_pb2.TrackRequest,
-        keepsight.v1.tracking_pb2.TrackResponse,
-    ]
+    def __init__(self, channel: _aio.Channel) -> None: ...
+    Track: _aio.StreamStreamMultiCallable[_tracking_pb2.TrackRequest, _tracking_pb2.TrackResponse]  # type: ignore[assignment]
     """One stream is one session: one camera, with any number of targets. Give each stream a
     connection of its own, so that sessions spread over the server's workers. Keepalive pings
     are welcome, down to one a second.
@@ -125,40 +117,24 @@ class TrackingServiceAsyncStub:
       UNAUTHENTICATED      a missing or unknown token
       DEADLINE_EXCEEDED    no Open within ten seconds
     """
-
-    ListTrackers: grpc.aio.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.ListTrackersRequest,
-        keepsight.v1.tracking_pb2.ListTrackersResponse,
-    ]
+    ListTrackers: _aio.UnaryUnaryMultiCallable[_tracking_pb2.ListTrackersRequest, _tracking_pb2.ListTrackersResponse]  # type: ignore[assignment]
     """Lists the trackers and their parameters."""
-
-    ListSessions: grpc.aio.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.ListSessionsRequest,
-        keepsight.v1.tracking_pb2.ListSessionsResponse,
-    ]
+    ListSessions: _aio.UnaryUnaryMultiCallable[_tracking_pb2.ListSessionsRequest, _tracking_pb2.ListSessionsResponse]  # type: ignore[assignment]
     """Lists the caller's sessions on every worker, connected or waiting for a resume."""
-
-    GetSession: grpc.aio.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.GetSessionRequest,
-        keepsight.v1.tracking_pb2.GetSessionResponse,
-    ]
+    GetSession: _aio.UnaryUnaryMultiCallable[_tracking_pb2.GetSessionRequest, _tracking_pb2.GetSessionResponse]  # type: ignore[assignment]
     """Shows one session. Fails with NOT_FOUND if the caller has none of that id."""
-
-    DeleteSession: grpc.aio.UnaryUnaryMultiCallable[
-        keepsight.v1.tracking_pb2.DeleteSessionRequest,
-        keepsight.v1.tracking_pb2.DeleteSessionResponse,
-    ]
+    DeleteSession: _aio.UnaryUnaryMultiCallable[_tracking_pb2.DeleteSessionRequest, _tracking_pb2.DeleteSessionResponse]  # type: ignore[assignment]
     """Deletes a session and its stored data. Its stream, if any, ends with NOT_FOUND."""
 
-class TrackingServiceServicer(metaclass=abc.ABCMeta):
+class TrackingServiceServicer(metaclass=_abc_1.ABCMeta):
     """Tracks targets, and shows the sessions of the calling principal."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def Track(
         self,
-        request_iterator: _MaybeAsyncIterator[keepsight.v1.tracking_pb2.TrackRequest],
+        request_iterator: _MaybeAsyncIterator[_tracking_pb2.TrackRequest],
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[keepsight.v1.tracking_pb2.TrackResponse], collections.abc.AsyncIterator[keepsight.v1.tracking_pb2.TrackResponse]]:
+    ) -> _typing.Union[_abc.Iterator[_tracking_pb2.TrackResponse], _abc.AsyncIterator[_tracking_pb2.TrackResponse]]:
         """One stream is one session: one camera, with any number of targets. Give each stream a
         connection of its own, so that sessions spread over the server's workers. Keepalive pings
         are welcome, down to one a second.
@@ -191,36 +167,36 @@ class TrackingServiceServicer(metaclass=abc.ABCMeta):
           DEADLINE_EXCEEDED    no Open within ten seconds
         """
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListTrackers(
         self,
-        request: keepsight.v1.tracking_pb2.ListTrackersRequest,
+        request: _tracking_pb2.ListTrackersRequest,
         context: _ServicerContext,
-    ) -> typing.Union[keepsight.v1.tracking_pb2.ListTrackersResponse, collections.abc.Awaitable[keepsight.v1.tracking_pb2.ListTrackersResponse]]:
+    ) -> _typing.Union[_tracking_pb2.ListTrackersResponse, _abc.Awaitable[_tracking_pb2.ListTrackersResponse]]:
         """Lists the trackers and their parameters."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def ListSessions(
         self,
-        request: keepsight.v1.tracking_pb2.ListSessionsRequest,
+        request: _tracking_pb2.ListSessionsRequest,
         context: _ServicerContext,
-    ) -> typing.Union[keepsight.v1.tracking_pb2.ListSessionsResponse, collections.abc.Awaitable[keepsight.v1.tracking_pb2.ListSessionsResponse]]:
+    ) -> _typing.Union[_tracking_pb2.ListSessionsResponse, _abc.Awaitable[_tracking_pb2.ListSessionsResponse]]:
         """Lists the caller's sessions on every worker, connected or waiting for a resume."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def GetSession(
         self,
-        request: keepsight.v1.tracking_pb2.GetSessionRequest,
+        request: _tracking_pb2.GetSessionRequest,
         context: _ServicerContext,
-    ) -> typing.Union[keepsight.v1.tracking_pb2.GetSessionResponse, collections.abc.Awaitable[keepsight.v1.tracking_pb2.GetSessionResponse]]:
+    ) -> _typing.Union[_tracking_pb2.GetSessionResponse, _abc.Awaitable[_tracking_pb2.GetSessionResponse]]:
         """Shows one session. Fails with NOT_FOUND if the caller has none of that id."""
 
-    @abc.abstractmethod
+    @_abc_1.abstractmethod
     def DeleteSession(
         self,
-        request: keepsight.v1.tracking_pb2.DeleteSessionRequest,
+        request: _tracking_pb2.DeleteSessionRequest,
         context: _ServicerContext,
-    ) -> typing.Union[keepsight.v1.tracking_pb2.DeleteSessionResponse, collections.abc.Awaitable[keepsight.v1.tracking_pb2.DeleteSessionResponse]]:
+    ) -> _typing.Union[_tracking_pb2.DeleteSessionResponse, _abc.Awaitable[_tracking_pb2.DeleteSessionResponse]]:
         """Deletes a session and its stored data. Its stream, if any, ends with NOT_FOUND."""
 
-def add_TrackingServiceServicer_to_server(servicer: TrackingServiceServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...
+def add_TrackingServiceServicer_to_server(servicer: TrackingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -3,301 +3,337 @@
 isort:skip_file
 What a server writes to its store. Clients have no use for this file."""
 
-import builtins
-import collections.abc
-import google.protobuf.descriptor
-import google.protobuf.internal.containers
-import google.protobuf.message
-import keepsight.v1.tracking_pb2
-import typing
+from collections import abc as _abc
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from google.protobuf.internal import containers as _containers
+from keepsight.v1 import tracking_pb2 as _tracking_pb2
+import builtins as _builtins
+import sys
+import typing as _typing
 
-DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
+if sys.version_info >= (3, 11):
+    from typing import TypeAlias as _TypeAlias, Never as _Never
+else:
+    from typing_extensions import TypeAlias as _TypeAlias, Never as _Never
 
-@typing.final
-class Record(google.protobuf.message.Message):
+DESCRIPTOR: _descriptor.FileDescriptor
+
+@_typing.final
+class Record(_message.Message):
     """All that a session needs to go on. Every later release must open it, so fields are only added."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    @typing.final
-    class AppearancesEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class AppearancesEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        value: builtins.int
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.int
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: builtins.int = ...,
+            key: _builtins.str = ...,
+            value: _builtins.int = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    @typing.final
-    class DetailsEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    @_typing.final
+    class DetailsEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
 
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        @property
-        def value(self) -> global___TargetDetails: ...
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        @_builtins.property
+        def value(self) -> Global___TargetDetails: ...
         def __init__(
             self,
             *,
-            key: builtins.str = ...,
-            value: global___TargetDetails | None = ...,
+            key: _builtins.str = ...,
+            value: Global___TargetDetails | None = ...,
         ) -> None: ...
-        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+        _HasFieldArgType: _TypeAlias = _typing.Literal["value", b"value"]  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-    SESSION_FIELD_NUMBER: builtins.int
-    SAVED_UNIX_US_FIELD_NUMBER: builtins.int
-    TRACKED_FRAME_ID_FIELD_NUMBER: builtins.int
-    SIZE_FIELD_NUMBER: builtins.int
-    WAITING_FIELD_NUMBER: builtins.int
-    LAST_COMMAND_ID_FIELD_NUMBER: builtins.int
-    COMMAND_RESULTS_FIELD_NUMBER: builtins.int
-    APPEARANCES_FIELD_NUMBER: builtins.int
-    DETAILS_FIELD_NUMBER: builtins.int
-    FAILED_COMMANDS_FIELD_NUMBER: builtins.int
-    saved_unix_us: builtins.int
+    SESSION_FIELD_NUMBER: _builtins.int
+    SAVED_UNIX_US_FIELD_NUMBER: _builtins.int
+    TRACKED_FRAME_ID_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    WAITING_FIELD_NUMBER: _builtins.int
+    LAST_COMMAND_ID_FIELD_NUMBER: _builtins.int
+    COMMAND_RESULTS_FIELD_NUMBER: _builtins.int
+    APPEARANCES_FIELD_NUMBER: _builtins.int
+    DETAILS_FIELD_NUMBER: _builtins.int
+    FAILED_COMMANDS_FIELD_NUMBER: _builtins.int
+    saved_unix_us: _builtins.int
     """When this was written."""
-    tracked_frame_id: builtins.int
+    tracked_frame_id: _builtins.int
     """The last frame on which targets were tracked, and so the age of their boxes."""
-    last_command_id: builtins.int
+    last_command_id: _builtins.int
     """The highest command id handled."""
-    @property
-    def session(self) -> keepsight.v1.tracking_pb2.Session:
+    @_builtins.property
+    def session(self) -> _tracking_pb2.Session:
         """Settings, counters and the targets being tracked."""
 
-    @property
-    def size(self) -> keepsight.v1.tracking_pb2.Size:
+    @_builtins.property
+    def size(self) -> _tracking_pb2.Size:
         """The size of the picture that the boxes lie on."""
 
-    @property
-    def waiting(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Waiting]:
+    @_builtins.property
+    def waiting(self) -> _containers.RepeatedCompositeFieldContainer[Global___Waiting]:
         """Commands that wait for a frame, in order."""
 
-    @property
-    def command_results(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[keepsight.v1.tracking_pb2.CommandResult]:
+    @_builtins.property
+    def command_results(self) -> _containers.RepeatedCompositeFieldContainer[_tracking_pb2.CommandResult]:
         """The newest command results, for resends."""
 
-    @property
-    def appearances(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.int]:
+    @_builtins.property
+    def appearances(self) -> _containers.ScalarMap[_builtins.str, _builtins.int]:
         """For each target, a number that changes whenever its appearance is learned anew."""
 
-    @property
-    def details(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___TargetDetails]:
+    @_builtins.property
+    def details(self) -> _containers.MessageMap[_builtins.str, Global___TargetDetails]:
         """For each target, what is needed to go on without a snapshot."""
 
-    @property
-    def failed_commands(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[keepsight.v1.tracking_pb2.CommandResult]:
+    @_builtins.property
+    def failed_commands(self) -> _containers.RepeatedCompositeFieldContainer[_tracking_pb2.CommandResult]:
         """Pending commands that have failed, and that no frame's result has reported yet."""
 
     def __init__(
         self,
         *,
-        session: keepsight.v1.tracking_pb2.Session | None = ...,
-        saved_unix_us: builtins.int = ...,
-        tracked_frame_id: builtins.int | None = ...,
-        size: keepsight.v1.tracking_pb2.Size | None = ...,
-        waiting: collections.abc.Iterable[global___Waiting] | None = ...,
-        last_command_id: builtins.int = ...,
-        command_results: collections.abc.Iterable[keepsight.v1.tracking_pb2.CommandResult] | None = ...,
-        appearances: collections.abc.Mapping[builtins.str, builtins.int] | None = ...,
-        details: collections.abc.Mapping[builtins.str, global___TargetDetails] | None = ...,
-        failed_commands: collections.abc.Iterable[keepsight.v1.tracking_pb2.CommandResult] | None = ...,
+        session: _tracking_pb2.Session | None = ...,
+        saved_unix_us: _builtins.int = ...,
+        tracked_frame_id: _builtins.int | None = ...,
+        size: _tracking_pb2.Size | None = ...,
+        waiting: _abc.Iterable[Global___Waiting] | None = ...,
+        last_command_id: _builtins.int = ...,
+        command_results: _abc.Iterable[_tracking_pb2.CommandResult] | None = ...,
+        appearances: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
+        details: _abc.Mapping[_builtins.str, Global___TargetDetails] | None = ...,
+        failed_commands: _abc.Iterable[_tracking_pb2.CommandResult] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "appearances", b"appearances", "command_results", b"command_results", "details", b"details", "failed_commands", b"failed_commands", "last_command_id", b"last_command_id", "saved_unix_us", b"saved_unix_us", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id", "waiting", b"waiting"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_tracked_frame_id", b"_tracked_frame_id"]) -> typing.Literal["tracked_frame_id"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "appearances", b"appearances", "command_results", b"command_results", "details", b"details", "failed_commands", b"failed_commands", "last_command_id", b"last_command_id", "saved_unix_us", b"saved_unix_us", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id", "waiting", b"waiting"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__tracked_frame_id: _TypeAlias = _typing.Literal["tracked_frame_id"]  # noqa: Y015
+    _WhichOneofArgType__tracked_frame_id: _TypeAlias = _typing.Literal["_tracked_frame_id", b"_tracked_frame_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__tracked_frame_id) -> _WhichOneofReturnType__tracked_frame_id | None: ...
 
-global___Record = Record
+Global___Record: _TypeAlias = Record  # noqa: Y015
 
-@typing.final
-class TargetDetails(google.protobuf.message.Message):
+@_typing.final
+class TargetDetails(_message.Message):
     """What a record keeps of a target, beside its latest result."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    PORTRAIT_FIELD_NUMBER: builtins.int
-    VISIBILITY_SECONDS_FIELD_NUMBER: builtins.int
-    portrait: builtins.bytes
+    PORTRAIT_FIELD_NUMBER: _builtins.int
+    VISIBILITY_SECONDS_FIELD_NUMBER: _builtins.int
+    portrait: _builtins.bytes
     """A small picture of it, from which any later release can search for it."""
-    visibility_seconds: builtins.float
+    visibility_seconds: _builtins.float
     """For how long it has been seen without a break, or for how long it has been hidden."""
     def __init__(
         self,
         *,
-        portrait: builtins.bytes = ...,
-        visibility_seconds: builtins.float = ...,
+        portrait: _builtins.bytes = ...,
+        visibility_seconds: _builtins.float = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["portrait", b"portrait", "visibility_seconds", b"visibility_seconds"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["portrait", b"portrait", "visibility_seconds", b"visibility_seconds"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___TargetDetails = TargetDetails
+Global___TargetDetails: _TypeAlias = TargetDetails  # noqa: Y015
 
-@typing.final
-class Waiting(google.protobuf.message.Message):
+@_typing.final
+class Waiting(_message.Message):
     """A command that waits for a frame."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    COMMAND_FIELD_NUMBER: builtins.int
-    FRAME_ID_FIELD_NUMBER: builtins.int
-    DUE_FIELD_NUMBER: builtins.int
-    DRAWN_AT_FIELD_NUMBER: builtins.int
-    CARRIED_BOX_FIELD_NUMBER: builtins.int
-    frame_id: builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    DUE_FIELD_NUMBER: _builtins.int
+    DRAWN_AT_FIELD_NUMBER: _builtins.int
+    CARRIED_BOX_FIELD_NUMBER: _builtins.int
+    frame_id: _builtins.int
     """It applies to the first frame with this id or a higher one."""
-    due: builtins.bool
+    due: _builtins.bool
     """That frame has passed, so it applies to the next one tracked."""
-    @property
-    def command(self) -> keepsight.v1.tracking_pb2.Command:
+    @_builtins.property
+    def command(self) -> _tracking_pb2.Command:
         """The command as received."""
 
-    @property
-    def drawn_at(self) -> global___Moment:
+    @_builtins.property
+    def drawn_at(self) -> Global___Moment:
         """For a late box, the frame that it was drawn on."""
 
-    @property
-    def carried_box(self) -> keepsight.v1.tracking_pb2.Box:
+    @_builtins.property
+    def carried_box(self) -> _tracking_pb2.Box:
         """For a late correction that only applies an offset, where that put it on the record's frame."""
 
     def __init__(
         self,
         *,
-        command: keepsight.v1.tracking_pb2.Command | None = ...,
-        frame_id: builtins.int = ...,
-        due: builtins.bool = ...,
-        drawn_at: global___Moment | None = ...,
-        carried_box: keepsight.v1.tracking_pb2.Box | None = ...,
+        command: _tracking_pb2.Command | None = ...,
+        frame_id: _builtins.int = ...,
+        due: _builtins.bool = ...,
+        drawn_at: Global___Moment | None = ...,
+        carried_box: _tracking_pb2.Box | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___Waiting = Waiting
+Global___Waiting: _TypeAlias = Waiting  # noqa: Y015
 
-@typing.final
-class Moment(google.protobuf.message.Message):
+@_typing.final
+class Moment(_message.Message):
     """A frame's place on the trackers' clock."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FRAME_ID_FIELD_NUMBER: builtins.int
-    SECONDS_FIELD_NUMBER: builtins.int
-    TIME_US_FIELD_NUMBER: builtins.int
-    SIZE_FIELD_NUMBER: builtins.int
-    SKIPPED_FIELD_NUMBER: builtins.int
-    frame_id: builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    TIME_US_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    SKIPPED_FIELD_NUMBER: _builtins.int
+    frame_id: _builtins.int
     """The frame's id."""
-    seconds: builtins.float
+    seconds: _builtins.float
     """Its time on that clock."""
-    time_us: builtins.int
+    time_us: _builtins.int
     """Its capture time, if it had one."""
-    skipped: builtins.bool
+    skipped: _builtins.bool
     """It was answered as skipped."""
-    @property
-    def size(self) -> keepsight.v1.tracking_pb2.Size:
+    @_builtins.property
+    def size(self) -> _tracking_pb2.Size:
         """Its size."""
 
     def __init__(
         self,
         *,
-        frame_id: builtins.int = ...,
-        seconds: builtins.float = ...,
-        time_us: builtins.int | None = ...,
-        size: keepsight.v1.tracking_pb2.Size | None = ...,
-        skipped: builtins.bool = ...,
+        frame_id: _builtins.int = ...,
+        seconds: _builtins.float = ...,
+        time_us: _builtins.int | None = ...,
+        size: _tracking_pb2.Size | None = ...,
+        skipped: _builtins.bool = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_time_us", b"_time_us", "size", b"size", "time_us", b"time_us"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_time_us", b"_time_us", "frame_id", b"frame_id", "seconds", b"seconds", "size", b"size", "skipped", b"skipped", "time_us", b"time_us"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_time_us", b"_time_us"]) -> typing.Literal["time_us"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_time_us", b"_time_us", "size", b"size", "time_us", b"time_us"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_time_us", b"_time_us", "frame_id", b"frame_id", "seconds", b"seconds", "size", b"size", "skipped", b"skipped", "time_us", b"time_us"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__time_us: _TypeAlias = _typing.Literal["time_us"]  # noqa: Y015
+    _WhichOneofArgType__time_us: _TypeAlias = _typing.Literal["_time_us", b"_time_us"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__time_us) -> _WhichOneofReturnType__time_us | None: ...
 
-global___Moment = Moment
+Global___Moment: _TypeAlias = Moment  # noqa: Y015
 
-@typing.final
-class Snapshot(google.protobuf.message.Message):
+@_typing.final
+class Snapshot(_message.Message):
     """A cache of what a session has learned. It is stored behind a CRC-32 of four big-endian bytes.
     Only the one taken as a stream ends has replies, moments and frames.
     """
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    VERSION_FIELD_NUMBER: builtins.int
-    RECORD_FIELD_NUMBER: builtins.int
-    TRACKERS_FIELD_NUMBER: builtins.int
-    REPLIES_FIELD_NUMBER: builtins.int
-    MOMENTS_FIELD_NUMBER: builtins.int
-    INTERVAL_SECONDS_FIELD_NUMBER: builtins.int
-    LAST_TIME_US_FIELD_NUMBER: builtins.int
-    FRAMES_FIELD_NUMBER: builtins.int
-    SECONDS_FIELD_NUMBER: builtins.int
-    version: builtins.int
+    VERSION_FIELD_NUMBER: _builtins.int
+    RECORD_FIELD_NUMBER: _builtins.int
+    TRACKERS_FIELD_NUMBER: _builtins.int
+    REPLIES_FIELD_NUMBER: _builtins.int
+    MOMENTS_FIELD_NUMBER: _builtins.int
+    INTERVAL_SECONDS_FIELD_NUMBER: _builtins.int
+    LAST_TIME_US_FIELD_NUMBER: _builtins.int
+    FRAMES_FIELD_NUMBER: _builtins.int
+    SECONDS_FIELD_NUMBER: _builtins.int
+    version: _builtins.int
     """A server reads only snapshots of its own version."""
-    trackers: builtins.bytes
+    trackers: _builtins.bytes
     """The trackers' state, which carries a version of its own."""
-    interval_seconds: builtins.float
+    interval_seconds: _builtins.float
     """The usual time between frames."""
-    last_time_us: builtins.int
+    last_time_us: _builtins.int
     """The capture time that the next frame's is measured from."""
-    seconds: builtins.float
+    seconds: _builtins.float
     """The trackers' clock."""
-    @property
-    def record(self) -> global___Record:
+    @_builtins.property
+    def record(self) -> Global___Record:
         """The record at the same instant."""
 
-    @property
-    def replies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___CachedReply]:
+    @_builtins.property
+    def replies(self) -> _containers.RepeatedCompositeFieldContainer[Global___CachedReply]:
         """The newest frame results by frame id, oldest first, as serialized TrackResponse messages."""
 
-    @property
-    def moments(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Moment]:
+    @_builtins.property
+    def moments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Moment]:
         """The recent frames, in display order."""
 
-    @property
-    def frames(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[keepsight.v1.tracking_pb2.Frame]:
+    @_builtins.property
+    def frames(self) -> _containers.RepeatedCompositeFieldContainer[_tracking_pb2.Frame]:
         """The newest still images, for late commands."""
 
     def __init__(
         self,
         *,
-        version: builtins.int = ...,
-        record: global___Record | None = ...,
-        trackers: builtins.bytes = ...,
-        replies: collections.abc.Iterable[global___CachedReply] | None = ...,
-        moments: collections.abc.Iterable[global___Moment] | None = ...,
-        interval_seconds: builtins.float = ...,
-        last_time_us: builtins.int | None = ...,
-        frames: collections.abc.Iterable[keepsight.v1.tracking_pb2.Frame] | None = ...,
-        seconds: builtins.float = ...,
+        version: _builtins.int = ...,
+        record: Global___Record | None = ...,
+        trackers: _builtins.bytes = ...,
+        replies: _abc.Iterable[Global___CachedReply] | None = ...,
+        moments: _abc.Iterable[Global___Moment] | None = ...,
+        interval_seconds: _builtins.float = ...,
+        last_time_us: _builtins.int | None = ...,
+        frames: _abc.Iterable[_tracking_pb2.Frame] | None = ...,
+        seconds: _builtins.float = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_last_time_us", b"_last_time_us", "last_time_us", b"last_time_us", "record", b"record"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_last_time_us", b"_last_time_us", "frames", b"frames", "interval_seconds", b"interval_seconds", "last_time_us", b"last_time_us", "moments", b"moments", "record", b"record", "replies", b"replies", "seconds", b"seconds", "trackers", b"trackers", "version", b"version"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["_last_time_us", b"_last_time_us"]) -> typing.Literal["last_time_us"] | None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_last_time_us", b"_last_time_us", "last_time_us", b"last_time_us", "record", b"record"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_time_us", b"_last_time_us", "frames", b"frames", "interval_seconds", b"interval_seconds", "last_time_us", b"last_time_us", "moments", b"moments", "record", b"record", "replies", b"replies", "seconds", b"seconds", "trackers", b"trackers", "version", b"version"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__last_time_us: _TypeAlias = _typing.Literal["last_time_us"]  # noqa: Y015
+    _WhichOneofArgType__last_time_us: _TypeAlias = _typing.Literal["_last_time_us", b"_last_time_us"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__last_time_us) -> _WhichOneofReturnType__last_time_us | None: ...
 
-global___Snapshot = Snapshot
+Global___Snapshot: _TypeAlias = Snapshot  # noqa: Y015
 
-@typing.final
-class CachedReply(google.protobuf.message.Message):
+@_typing.final
+class CachedReply(_message.Message):
     """A reply kept for a resend."""
 
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+    DESCRIPTOR: _descriptor.Descriptor
 
-    FRAME_ID_FIELD_NUMBER: builtins.int
-    RESPONSE_FIELD_NUMBER: builtins.int
-    frame_id: builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    RESPONSE_FIELD_NUMBER: _builtins.int
+    frame_id: _builtins.int
     """The frame that it answers."""
-    response: builtins.bytes
+    response: _builtins.bytes
     """A serialized TrackResponse."""
     def __init__(
         self,
         *,
-        frame_id: builtins.int = ...,
-        response: builtins.bytes = ...,
+        frame_id: _builtins.int = ...,
+        response: _builtins.bytes = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["frame_id", b"frame_id", "response", b"response"]) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frame_id", b"frame_id", "response", b"response"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-global___CachedReply = CachedReply
+Global___CachedReply: _TypeAlias = CachedReply  # noqa: Y015
