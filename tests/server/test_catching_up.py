@@ -135,7 +135,7 @@ def test_catching_up_in_slices_ends_on_the_track_of_a_box_on_time(no_time_to_spa
     assert behind.command("add", START, at_frame_id=0).pending
     results = behind.play(25, 60)
     waiting = [result.targets[0] for result in results if result.targets[0].catching_up]
-    assert 5 < len(waiting) < 20
+    assert 5 < len(waiting) < 30
     assert all(each.occluded and each.confidence == 0 for each in waiting)
     assert waiting[0].last_seen_frame_id < waiting[-1].last_seen_frame_id
     for result in results[len(waiting) :]:
@@ -169,12 +169,12 @@ def test_a_stream_of_late_corrections_does_not_keep_a_target_catching_up(no_time
     camera = stills()
     camera.command("add", SCENERY)
     camera.play(0, 12)
-    for index in range(12, 30):
+    for index in range(12, 40):
         camera.command("correct", WALK.boxes[index - 10], at_frame_id=index - 10)
         (result,) = camera.play(index, index + 1)
         assert not result.failed_commands
     assert not result.targets[0].catching_up
-    assert overlap(result, WALK.boxes[29]) > 0.6
+    assert overlap(result, WALK.boxes[39]) > 0.6
 
 
 @pytest.mark.parametrize("action", ["add", "correct"])

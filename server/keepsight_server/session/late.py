@@ -18,9 +18,8 @@ from .waiting import Waiting, box_message, frame_not_available
 # How far catching up may put a session behind its camera, and the least that it may take at once.
 _MAX_DELAY_SECONDS = 0.8
 _MIN_DELAY_SECONDS = 0.2
-_SHARE_OF_INTERVAL = 0.75  # the rest of the time between two frames is left to the frame itself
-_MIN_STEPS_PER_FRAME = 3  # more than one, so that even a session with no time to spare gets there
-_IDLE_SLICE_SECONDS = 0.02
+_MIN_STEPS_PER_FRAME = 2  # more than one, so that even a session with no time to spare gets there
+_IDLE_SLICE_SECONDS = 0.005
 
 
 class LateBoxes:
@@ -41,6 +40,7 @@ class LateBoxes:
         self._timeline = timeline
         self._failures = failures
         self._spare_seconds = _MAX_DELAY_SECONDS
+        self._paused_at = 0.0
         self._awaits_frames = False
         self._steps: Iterator[None] | None = None
         """Those of the first in the queue, once it has begun."""
@@ -78,12 +78,14 @@ class LateBoxes:
         if not self.queue:
             self._spare_seconds = max(allowed, _MIN_DELAY_SECONDS)
             return
-        earned = _SHARE_OF_INTERVAL * self._timeline.clock.interval
-        self._spare_seconds = min(max(self._spare_seconds, 0) + earned, allowed)
+        # What the last frame left of the camera's interval can be spent at no cost in delay.
+        earned = self._timeline.clock.interval - (perf_counter() - self._paused_at)
+        self._spare_seconds = min(max(self._spare_seconds + earned, -_MAX_DELAY_SECONDS), allowed)
         self._spare_seconds -= self._run(self._spare_seconds, _MIN_STEPS_PER_FRAME)
 
     def while_idle(self) -> None:
-        self._run(_IDLE_SLICE_SECONDS, min_steps=1)
+        # This delays no frame, but it does use up the time between two of them.
+        self._spare_seconds -= self._run(_IDLE_SLICE_SECONDS, min_steps=1)
 
     def cancel(self, target_id: str) -> None:
         if self.queue and self.queue[0].waiting.target_id == target_id:
@@ -129,7 +131,8 @@ class LateBoxes:
                 if catch_up is raise_for:
                     raise
                 self._failures.append(catch_up.waiting.failure(error))
-        return perf_counter() - started
+        self._paused_at = perf_counter()
+        return self._paused_at - started
 
     def _step(self, catch_up: CatchUp) -> None:
         if self._steps is None:
