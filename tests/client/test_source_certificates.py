@@ -68,6 +68,19 @@ def test_a_redirect_to_https_is_checked_too(certificates, camera, requests):
         assert gives_a_keyframe(url, ca_file=certificates.ca)
 
 
+def test_a_playlist_cannot_lead_the_password_to_an_unchecked_server(certificates, camera, requests):
+    with serving(camera, (certificates.client_cert, certificates.client_key)) as impostor:
+        playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{impostor}.ts\n".encode()
+        with (
+            serving(
+                streaming(playlist), (certificates.server_cert, certificates.server_key)
+            ) as url,
+            pytest.raises(SourceError, match="playlist"),
+        ):
+            open_source(f"{url}.m3u8", timeout=30, ca_file=certificates.ca)
+    assert not requests
+
+
 def test_rtsps_needs_a_trusted_authority(tmp_path, certificates):
     with RtspCamera(tmp_path, certificates=certificates) as camera:
         with pytest.raises(SourceError, match="certificate"):

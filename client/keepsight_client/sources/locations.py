@@ -17,6 +17,9 @@ from keepsight_client.redaction import redact_url
 _LOGIN = re.compile(r"[\w.-]+:.*@")
 _LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")
 _TLS_SCHEMES = ("https://", "rtsps://", "rtmps://")
+_HTTPS_LOGIN = re.compile(r"https://[^/]*@")
+# FFmpeg checks no certificate when it fetches what a playlist names, yet sends the login along.
+_FORMATS_BUT_PLAYLISTS = ",".join(av.formats_available - {"hls", "dash"})
 # TCP loses no packets, and not measuring the frame rate opens a camera sooner.
 _NETWORK_OPTIONS = {"rtsp_transport": "tcp", "fpsprobesize": "0"}
 
@@ -41,6 +44,9 @@ class Url:
         self._timeout = timeout
         # Plain HTTP gets the TLS options too, since it may redirect to HTTPS.
         self._options = _NETWORK_OPTIONS | tls_options
+        self._verifies = tls_options["tls_verify"] == "1" and url.startswith(_TLS_SCHEMES)
+        if self._verifies and _HTTPS_LOGIN.match(url):
+            self._options["format_whitelist"] = _FORMATS_BUT_PLAYLISTS
 
     def open(self) -> InputContainer:
         return av.open(
@@ -54,9 +60,10 @@ class Url:
         """What to add to the message of a failure to open."""
         if _LOGIN_THAT_ENDS_THE_HOST.match(self._url):
             return "; in a password, write / ? # as %2F %3F %23"
+        if "format_whitelist" in self._options and error.errno == errno.EINVAL:
+            return "; a playlist's segments cannot be verified, so they are sent no password"
         # FFmpeg gives no other sign of a refused certificate.
-        verified = self._options["tls_verify"] == "1" and self._url.startswith(_TLS_SCHEMES)
-        if verified and error.errno == errno.EIO:
+        if self._verifies and error.errno == errno.EIO:
             return (
                 "; its certificate may be for another name or from a private authority, which "
                 "ca_file= (--source-ca) trusts"
