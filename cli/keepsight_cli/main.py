@@ -1,7 +1,6 @@
 """Picks the command and turns its failures into one line and an exit status.
 
-A command is a module of this package with `configure(parser)` and `run(arguments)`. Only the one
-that was asked for is imported, which keeps `--help` and the health check quick.
+Only the command that was asked for is imported, which keeps `--help` and the health check quick.
 """
 
 import argparse
@@ -10,7 +9,7 @@ import os
 import sys
 from typing import NoReturn
 
-from keepsight_cli.boxes import join_box_words
+from keepsight_cli.arguments.boxes import join_box_words
 from keepsight_cli.errors import CommandError, report
 
 COMMANDS = {
@@ -56,7 +55,7 @@ def _run(words: list[str]) -> None:
         _top_parser().parse_args(words or ["--help"])
         return
     name, *options = words
-    command = importlib.import_module(f"keepsight_cli.{name}")
+    command = importlib.import_module(f"keepsight_cli.commands.{name}")
     parser = _Parser(prog=f"keepsight {name}", description=COMMANDS[name], allow_abbrev=False)
     command.configure(parser)
     command.run(parser.parse_intermixed_args(join_box_words(options)))

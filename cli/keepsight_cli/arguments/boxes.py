@@ -12,7 +12,7 @@ _FORM = "X,Y,WIDTH,HEIGHT, such as 83,200,35,131 or car=83,200,35,131@25"
 
 
 @dataclass(frozen=True)
-class FirstBox:
+class InitialBox:
     """Where, and on which frame, a target starts."""
 
     target: str
@@ -38,7 +38,7 @@ def join_box_words(words: list[str]) -> list[str]:
     return joined
 
 
-def parse_boxes(texts: list[str], start_frame: int) -> list[FirstBox]:
+def parse_boxes(texts: list[str], start_frame: int) -> list[InitialBox]:
     """Parse every `--box`. A target with no name is called by its place: 1, 2, and so on."""
     boxes = [_parse(text, str(place), start_frame) for place, text in enumerate(texts, 1)]
     names = [box.target for box in boxes]
@@ -56,7 +56,7 @@ def _continues(value: str, word: str) -> bool:
     return incomplete and _PIECE_OF_A_BOX.fullmatch(word) is not None
 
 
-def _parse(text: str, default_name: str, default_frame: int) -> FirstBox:
+def _parse(text: str, default_name: str, default_frame: int) -> InitialBox:
     name, _, value = text.rpartition("=")
     numbers, at, frame = value.partition("@")
     try:
@@ -67,4 +67,4 @@ def _parse(text: str, default_name: str, default_frame: int) -> FirstBox:
         raise CommandError(f"cannot read --box '{text}': write {_FORM}")
     if not all(map(math.isfinite, box)) or min(box[2:]) <= 0:
         raise CommandError(f"--box '{text}' needs finite numbers, and a width and height above 0")
-    return FirstBox(name.strip() or default_name, box, int(frame) if at else default_frame)
+    return InitialBox(name.strip() or default_name, box, int(frame) if at else default_frame)

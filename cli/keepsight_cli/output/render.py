@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 
 import keepsight_trackers as trackers
-from keepsight_cli.overlay import draw_targets
-from keepsight_cli.video_file import VideoFile
+from keepsight_cli.output.overlay import draw_targets
+from keepsight_cli.output.video_file import VideoFile
 from keepsight_client import Frame, Outcome, Reply
 from keepsight_client.sources import Source
 from keepsight_server.decoding import DecodeError, ImageDecoder, VideoDecoder
@@ -31,7 +31,7 @@ class Renderer:
         self._replies: dict[int, Reply] = {}
         self._size: tuple[int, int] | None = None
 
-    def watch(self, frames: Iterable[Frame], first_id: int) -> Iterator[Frame]:
+    def buffer(self, frames: Iterable[Frame], first_id: int) -> Iterator[Frame]:
         """Pass frames on to a session, keeping each until its reply comes."""
         for frame_id, frame in enumerate(frames, first_id):
             self._sent.append((frame_id, frame))

@@ -6,14 +6,15 @@ from collections.abc import Sequence
 from fnmatch import fnmatch
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import cv2
 import loky
 
-from keepsight_cli.destinations import check_destinations
+from keepsight_cli.arguments.values import parameter, whole_number
 from keepsight_cli.errors import CommandError, printable
-from keepsight_cli.options import parameter, whole_number
-from keepsight_cli.progress import progress_bar
+from keepsight_cli.output.destinations import check_destinations
+from keepsight_cli.output.progress import progress_bar
 from keepsight_trackers import DEFAULT_TRACKER, TargetGroup, TrackerError, create, tracker_names
 from keepsight_trackers.evaluation import (
     Clip,
@@ -26,6 +27,8 @@ from keepsight_trackers.evaluation import (
     save_tracks,
 )
 from keepsight_trackers.evaluation.runner import TrackerFactory
+
+_FFMPEG_QUIET = "-8"  # AV_LOG_QUIET
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -48,7 +51,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
 
 def run(arguments: argparse.Namespace) -> None:
     # OpenCV and FFmpeg would write their own account of a bad video ahead of our one line.
-    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", "-8")
+    os.environ.setdefault("OPENCV_FFMPEG_LOGLEVEL", _FFMPEG_QUIET)
     cv2.utils.logging.setLogLevel(cv2.utils.logging.LOG_LEVEL_SILENT)
     try:
         report = _evaluate(arguments)
@@ -108,7 +111,7 @@ def _factories(
     names = [name.strip() for word in words for name in word.split(",")]
     if "all" in names:
         names = list(tracker_names())
-    parameters: dict[str, dict[str, float]] = {name: {} for name in names}
+    parameters: dict[str, dict[str, Any]] = {name: {} for name in names}
     for key, value in settings:
         owner, _, setting = key.rpartition(".")
         if not names or (owner and owner not in names):

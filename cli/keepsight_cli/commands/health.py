@@ -2,14 +2,25 @@
 
 import argparse
 
+from keepsight_cli.arguments.server import (
+    DEFAULT_SERVER,
+    add_server_options,
+    connect,
+    one_line_errors,
+)
+from keepsight_cli.arguments.values import positive_number
 from keepsight_cli.errors import CommandError
-from keepsight_cli.options import positive_number
-from keepsight_cli.remote import DEFAULT_SERVER, add_server_options, connect, one_line_errors
+
+_TIMEOUT_SECONDS = 5.0
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--timeout", metavar="SECONDS", type=positive_number, default=5.0, help="default: 5"
+        "--timeout",
+        metavar="SECONDS",
+        type=positive_number,
+        default=_TIMEOUT_SECONDS,
+        help="default: %(default)g",
     )
     add_server_options(parser, DEFAULT_SERVER)
 

@@ -10,6 +10,8 @@ from keepsight_cli.errors import CommandError
 from keepsight_client import TLS, Client, KeepsightError
 
 DEFAULT_SERVER = "localhost:50051"
+_CALL_TIMEOUT_SECONDS = 30.0
+_CONNECT_TIMEOUT_SECONDS = 2.0  # a mistyped address should fail soon
 
 
 def add_server_options(parser: argparse.ArgumentParser, default: str | None) -> None:
@@ -43,7 +45,7 @@ def credential_files(arguments: argparse.Namespace) -> list[Path | str | None]:
 
 @contextmanager
 def connect(arguments: argparse.Namespace, tracking: bool = False) -> Iterator[Client]:
-    """A client of `--server`, or of an embedded server that is ready for `tracking` if need be."""
+    """A client of `--server`, or else of an embedded server. `tracking` warms up its tracker."""
     with ExitStack() as stack:
         if arguments.server:
             client = _remote_client(arguments)
@@ -76,6 +78,6 @@ def _remote_client(arguments: argparse.Namespace) -> Client:
         tls=tls if arguments.tls or tls != TLS() else False,
         token=token,
         insecure=arguments.insecure,
-        timeout=getattr(arguments, "timeout", 30.0),
-        connect_timeout=2.0,
+        timeout=getattr(arguments, "timeout", _CALL_TIMEOUT_SECONDS),
+        connect_timeout=_CONNECT_TIMEOUT_SECONDS,
     )

@@ -1,17 +1,18 @@
 """Counts what happened to the frames and targets of a run, for its closing summary."""
 
 import time
-from collections import Counter, defaultdict
+from collections import Counter
 
 from keepsight_cli.errors import printable
 from keepsight_client import Outcome, Reply, State
 
 
-class Tally:
+class RunSummary:
     def __init__(self) -> None:
         self.outcomes: Counter[Outcome] = Counter()
         self.last_states: dict[str, State] = {}
-        self._unseen_by_target: defaultdict[str, Counter[bool]] = defaultdict(Counter)
+        self._seen: Counter[str] = Counter()
+        self._unseen: Counter[str] = Counter()
         self._first_time = self._last_time = 0.0
 
     @property
@@ -24,9 +25,9 @@ class Tally:
         self.outcomes[reply.outcome] += 1
         for target in reply.targets.values():
             self.last_states[target.id] = target.state
-            self._unseen_by_target[target.id][target.occluded] += 1
+            (self._unseen if target.occluded else self._seen)[target.id] += 1
 
-    def summary(self) -> str:
+    def text(self) -> str:
         seconds = self._last_time - self._first_time
         headline = _frames(self.frames)
         if seconds > 0:
@@ -35,9 +36,9 @@ class Tally:
             if self.outcomes[outcome]:
                 headline += f", {self.outcomes[outcome]} {outcome.lower().replace('_', ' ')}"
         targets = [
-            f"target {printable(target)}: seen on {_frames(unseen[False])}, "
-            f"unseen on {unseen[True]}, {self.last_states[target]} at the end"
-            for target, unseen in self._unseen_by_target.items()
+            f"target {printable(target)}: seen on {_frames(self._seen[target])}, "
+            f"unseen on {self._unseen[target]}, {state} at the end"
+            for target, state in self.last_states.items()
         ]
         return "\n".join([headline, *targets])
 

@@ -10,7 +10,7 @@ from av.container import OutputContainer
 from av.video.reformatter import ColorRange, Colorspace
 
 from keepsight_cli.errors import CommandError
-from keepsight_cli.overlay import Picture
+from keepsight_cli.output.overlay import Picture
 
 _FORMAT_OF_SUFFIX = {".mp4": "mp4", ".m4v": "mp4", ".mov": "mov", ".mkv": "matroska"}
 # Each frame reaches the disk in playable form. Closing an MP4 turns it into an ordinary one.

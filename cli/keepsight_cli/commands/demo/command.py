@@ -1,4 +1,4 @@
-"""`keepsight demo`: track a drawn car through the service, and write the video."""
+"""Runs the demo's scene through a session, and prints what happened to the car."""
 
 import argparse
 import itertools
@@ -6,12 +6,12 @@ import statistics
 from contextlib import closing
 from pathlib import Path
 
-from keepsight_cli.demo_scene import DemoScene
-from keepsight_cli.destinations import check_destinations
+from keepsight_cli.arguments.server import add_server_options, connect, one_line_errors
+from keepsight_cli.commands.demo.scene import DemoScene
 from keepsight_cli.errors import printable
-from keepsight_cli.progress import progress_bar
-from keepsight_cli.remote import add_server_options, connect, one_line_errors
-from keepsight_cli.render import Renderer
+from keepsight_cli.output.destinations import check_destinations
+from keepsight_cli.output.progress import progress_bar
+from keepsight_cli.output.render import Renderer
 from keepsight_client import Reply
 from keepsight_trackers import Box
 
@@ -39,7 +39,7 @@ def run(arguments: argparse.Namespace) -> None:
     ):
         session.add(_TARGET, scene.boxes[0])
         # One frame at a time, so that the server's times hold no waiting.
-        for reply in session.stream(renderer.watch(scene, session.next_frame_id), window=1):
+        for reply in session.stream(renderer.buffer(scene, session.next_frame_id), window=1):
             renderer.write(reply)
             replies.append(reply)
             advance()

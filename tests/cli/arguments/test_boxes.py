@@ -2,7 +2,7 @@ import shlex
 
 import pytest
 
-from keepsight_cli.boxes import FirstBox, join_box_words, parse_boxes
+from keepsight_cli.arguments.boxes import InitialBox, join_box_words, parse_boxes
 from keepsight_cli.errors import CommandError
 
 
@@ -23,14 +23,14 @@ def test_a_box_is_read_however_it_is_typed(typed):
     option, source = join_box_words([*shlex.split(typed), "2024"])
     assert source == "2024"
     assert parse_boxes([option.removeprefix("--box=")], 0) == [
-        FirstBox("1", (-3, 200, 35.5, 131), 0)
+        InitialBox("1", (-3, 200, 35.5, 131), 0)
     ]
 
 
 def test_a_box_may_have_a_name_and_a_frame():
     assert parse_boxes(["a=b@c=1,2,3,4@25", "5,6,7,8"], start_frame=9) == [
-        FirstBox("a=b@c", (1, 2, 3, 4), 25),
-        FirstBox("2", (5, 6, 7, 8), 9),
+        InitialBox("a=b@c", (1, 2, 3, 4), 25),
+        InitialBox("2", (5, 6, 7, 8), 9),
     ]
 
 

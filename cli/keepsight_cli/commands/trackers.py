@@ -2,9 +2,9 @@
 
 import argparse
 
+from keepsight_cli.arguments.server import add_server_options, connect, one_line_errors
 from keepsight_cli.errors import CommandError
-from keepsight_cli.remote import add_server_options, connect, one_line_errors
-from keepsight_cli.tables import print_json, print_table
+from keepsight_cli.output.tables import print_json, print_table
 from keepsight_client import TrackerInfo
 
 

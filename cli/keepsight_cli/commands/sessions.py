@@ -2,9 +2,14 @@
 
 import argparse
 
+from keepsight_cli.arguments.server import (
+    DEFAULT_SERVER,
+    add_server_options,
+    connect,
+    one_line_errors,
+)
 from keepsight_cli.errors import CommandError, printable
-from keepsight_cli.remote import DEFAULT_SERVER, add_server_options, connect, one_line_errors
-from keepsight_cli.tables import print_json, print_table
+from keepsight_cli.output.tables import print_json, print_table
 from keepsight_client import SessionInfo
 
 _HEADINGS = "ID STATUS TRACKER WORKER TARGETS FRAMES SKIPPED LAST-FRAME LABELS"

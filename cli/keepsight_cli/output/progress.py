@@ -6,6 +6,8 @@ from contextlib import contextmanager
 from rich.console import Console
 from rich.progress import BarColumn, MofNCompleteColumn, Progress, TimeRemainingColumn
 
+_REFRESHES_PER_SECOND = 4
+
 
 @contextmanager
 def progress_bar(total: int | None, wanted: bool = True) -> Iterator[Callable[[], None]]:
@@ -18,7 +20,7 @@ def progress_bar(total: int | None, wanted: bool = True) -> Iterator[Callable[[]
         TimeRemainingColumn(),
         console=console,
         transient=True,
-        refresh_per_second=4,
+        refresh_per_second=_REFRESHES_PER_SECOND,
         redirect_stdout=False,
         disable=not (wanted and console.is_terminal),
     ) as progress:

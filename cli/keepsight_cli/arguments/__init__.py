@@ -1,0 +1,1 @@
+"""Reads the values and options that commands share."""

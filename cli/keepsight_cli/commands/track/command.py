@@ -1,0 +1,136 @@
+"""Streams the source to a session, and hands each reply to the outputs."""
+
+import argparse
+import itertools
+import logging
+import signal
+import sys
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
+from pathlib import Path
+
+from keepsight_cli.arguments.boxes import InitialBox, parse_boxes
+from keepsight_cli.arguments.server import (
+    connect,
+    credential_files,
+    one_line_errors,
+)
+from keepsight_cli.commands.track.failures import (
+    check_every_target_started,
+    check_start_frames,
+    checked_replies,
+)
+from keepsight_cli.commands.track.scheduling import add_targets_on_time
+from keepsight_cli.errors import report
+from keepsight_cli.output.destinations import check_destinations, check_not_media
+from keepsight_cli.output.progress import progress_bar
+from keepsight_cli.output.rows import RowWriter, format_of
+from keepsight_cli.output.summary import RunSummary
+from keepsight_client import Client, Frame, Session, State
+from keepsight_client.sources import Source, open_source
+
+
+@one_line_errors()
+def run(arguments: argparse.Namespace) -> None:
+    boxes = parse_boxes(arguments.box, arguments.start_frame)
+    if arguments.output == Path("-"):
+        arguments.output = None
+    _report_source_warnings()
+    _treat_stop_signals_as_interrupts()
+    summary = RunSummary()
+    try:
+        with ExitStack() as stack:
+            _track(arguments, boxes, summary, stack)
+    except KeyboardInterrupt:
+        if summary.last_states and not arguments.quiet:
+            print(f"Stopped after {summary.text()}", file=sys.stderr)
+        raise
+    check_every_target_started(boxes, summary)
+    if not arguments.quiet:
+        print(summary.text(), file=sys.stderr)
+
+
+def _track(
+    arguments: argparse.Namespace, boxes: list[InitialBox], summary: RunSummary, stack: ExitStack
+) -> None:
+    source = stack.enter_context(_open_source(arguments))
+    inputs = [*source.files, arguments.source_ca, *credential_files(arguments)]
+    check_destinations(arguments.output, arguments.render, inputs=inputs)
+    check_not_media(arguments.output)
+    row_format = arguments.format or format_of(arguments.output)
+    total = min(filter(None, (source.frame_count, arguments.frames)), default=None)
+    check_start_frames(boxes, total)
+
+    frames: Iterable[Frame] = source
+    rows = renderer = None
+    if arguments.output or arguments.format or not arguments.render:
+        rows = RowWriter(arguments.output, row_format, [box.target for box in boxes])
+        stack.callback(rows.close)
+    if arguments.render:
+        from keepsight_cli.output.render import Renderer  # slow to load
+
+        renderer = Renderer(arguments.render, source)
+        stack.callback(renderer.close)
+        frames = renderer.buffer(frames, first_id=0)
+    rows_on_screen = rows is not None and not arguments.output and sys.stdout.isatty()
+    advance = stack.enter_context(progress_bar(total, not (arguments.quiet or rows_on_screen)))
+    client = stack.enter_context(connect(arguments, tracking=True))
+    session = stack.enter_context(_open_session(client, arguments, source))
+
+    frames = add_targets_on_time(session, frames, boxes)
+    replies = stack.enter_context(closing(session.stream(frames)))
+    wanted = itertools.islice(replies, arguments.frames)
+    for index, reply in enumerate(checked_replies(wanted, source, boxes)):
+        if rows:
+            rows.write(index, reply)
+        if renderer:
+            renderer.write(reply)
+        summary.count(reply)
+        advance()
+        ended = sum(state is State.ENDED for state in summary.last_states.values())
+        if ended == len(boxes) and source.live:
+            break
+
+
+def _open_source(arguments: argparse.Namespace) -> Source:
+    return open_source(
+        arguments.source,
+        rate=arguments.fps,
+        reconnect_timeout=arguments.reconnect_timeout,
+        ca_file=arguments.source_ca,
+        verify=not arguments.source_insecure,
+    )
+
+
+def _open_session(client: Client, arguments: argparse.Namespace, source: Source) -> Session:
+    return client.session(
+        arguments.tracker,
+        parameters=dict(arguments.param),
+        codec=source.codec,
+        rotation=source.rotation,
+        keep_latest=source.live if arguments.keep_latest is None else arguments.keep_latest,
+        lost_timeout=arguments.lost_timeout,
+        end_on_exit=arguments.end_on_exit,
+        labels=dict(arguments.label),
+    )
+
+
+def _treat_stop_signals_as_interrupts() -> None:
+    """Being told to stop, or losing the terminal, is like Ctrl-C: the outputs are finished."""
+    for number in signal.Signals:
+        # Under `nohup` the hang-up is ignored already, and must stay so.
+        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+
+
+class _OneLineHandler(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        report(record.getMessage())
+
+
+def _report_source_warnings() -> None:
+    # The SDK's other warnings are about refused boxes, which end this command with an error.
+    logging.getLogger("keepsight_client").handlers = [logging.NullHandler()]
+    sources = logging.getLogger("keepsight_client.sources")
+    sources.handlers = [_OneLineHandler()]
+    sources.setLevel(logging.INFO)

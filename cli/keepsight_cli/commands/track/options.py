@@ -1,0 +1,61 @@
+"""The options of `keepsight track`."""
+
+import argparse
+from pathlib import Path
+
+from keepsight_cli.arguments import values
+from keepsight_cli.arguments.server import add_server_options
+from keepsight_cli.output.rows import FORMATS
+
+
+def configure(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("source", metavar="SOURCE", help="a video file, a folder of images, or a camera's URL")
+    add(
+        "--box",
+        action="append",
+        required=True,
+        metavar="[NAME=]X,Y,W,H[@FRAME]",
+        help="a target's first box, in pixels; repeat for more targets",
+    )
+    add(
+        "--start-frame",
+        type=values.whole_number,
+        default=0,
+        metavar="N",
+        help="the frame of each box that names none, counting from 0",
+    )
+    add("--frames", type=values.whole_number, metavar="N", help="stop after this many frames")
+    add("--tracker", metavar="NAME", help="one of 'keepsight trackers'; default: the server's")
+    for name, reader, text in (
+        ("--param", values.parameter, "a parameter of the tracker"),
+        ("--label", values.name_and_value, "a note that 'keepsight sessions' shows"),
+    ):
+        add(name, type=reader, action="append", default=[], metavar="NAME=VALUE", help=text)
+    add(
+        "--lost-timeout",
+        type=values.positive_number,
+        metavar="SECONDS",
+        help="how long a target may go unseen before it ends; default: 60",
+    )
+    add("--end-on-exit", action="store_true", help="end a target that leaves the picture")
+    add("--output", type=Path, metavar="FILE", help="write rows here, not to standard output")
+    add("--format", choices=FORMATS, help="default: by the file's name (.csv, .jsonl, .txt)")
+    add("--render", type=Path, metavar="FILE.mp4", help="write a video with the boxes drawn")
+    add("--fps", type=values.positive_number, help="the frame rate of a folder; default: 30")
+    add(
+        "--keep-latest",
+        action=argparse.BooleanOptionalAction,
+        help="skip frames when tracking falls behind; default: for cameras only",
+    )
+    add(
+        "--reconnect-timeout",
+        type=values.positive_number,
+        metavar="SECONDS",
+        help="give up on a camera that has dropped after this long; default: never",
+    )
+    trust = parser.add_mutually_exclusive_group().add_argument
+    trust("--source-ca", metavar="FILE", help="the authority that signed an https or rtsps camera")
+    trust("--source-insecure", action="store_true", help="accept any certificate from the camera")
+    add("--quiet", action="store_true", help="show no progress bar and no summary")
+    add_server_options(parser, default=None)
