@@ -20,7 +20,7 @@ from benchmarks.service.servers import (
 )
 from benchmarks.tables import print_table
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_server.decoding import ImageDecoder
+from keepsight_server.media.decoding import ImageDecoder
 from keepsight_trackers import TargetGroup
 
 _ROUNDS = 4

@@ -10,10 +10,10 @@ import pytest
 
 from keepsight_client import SourceError
 from keepsight_client.sources import open_source
-from keepsight_server.decoding import VideoDecoder
+from keepsight_server.media.decoding import VideoDecoder
 from tests.client.cameras import serving, streaming
 from tests.client.footage import PICTURES, RATE, read_video, write_video
-from tests.decoding.encodings import pixels_of, without_sei
+from tests.support.encodings import pixels_of, without_sei
 
 SMALL = [cv2.resize(picture, (128, 96), interpolation=cv2.INTER_AREA) for picture in PICTURES]
 TS_PACKET_BYTES = 188

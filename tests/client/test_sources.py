@@ -20,7 +20,7 @@ from tests.client.footage import (
     write_folder,
     write_video,
 )
-from tests.decoding.encodings import jpeg
+from tests.support.encodings import jpeg
 from tests.support.servers import free_port
 
 

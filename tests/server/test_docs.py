@@ -8,8 +8,8 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_server.metrics import label_values
 from keepsight_server.settings import Settings
+from keepsight_server.telemetry.metrics import label_values
 from tests.support.programs import require_program
 from tests.support.stubs import walk_jpegs
 

@@ -11,7 +11,7 @@ from keepsight.v1 import tracking_pb2 as pb
 from keepsight.v1 import tracking_pb2_grpc
 from keepsight_trackers import Box
 from keepsight_trackers.drawing import Scene, path
-from tests.decoding.encodings import video_packets
+from tests.support.encodings import video_packets
 
 TIMEOUT = 120
 INTERVAL_US = 40_000

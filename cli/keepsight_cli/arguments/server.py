@@ -50,7 +50,7 @@ def connect(arguments: argparse.Namespace, tracking: bool = False) -> Iterator[C
         if arguments.server:
             client = _remote_client(arguments)
         else:
-            from keepsight_server.embedded import embedded_server
+            from keepsight_server.process.embedded import embedded_server
             from keepsight_trackers import DEFAULT_TRACKER
 
             tracker = (arguments.tracker or DEFAULT_TRACKER) if tracking else None

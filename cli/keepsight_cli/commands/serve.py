@@ -31,7 +31,7 @@ def run(arguments: argparse.Namespace) -> None:
         settings = Settings(**{k: v for k, v in vars(arguments).items() if v is not None})
     except ValidationError as error:
         raise CommandError(_describe(error)) from None
-    from keepsight_server.supervisor import serve
+    from keepsight_server.process.supervisor import serve
 
     try:
         serve(settings)

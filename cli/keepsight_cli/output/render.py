@@ -12,7 +12,7 @@ from keepsight_cli.output.overlay import draw_targets
 from keepsight_cli.output.video_file import VideoFile
 from keepsight_client import Frame, Outcome, Reply
 from keepsight_client.sources import Source
-from keepsight_server.decoding import DecodeError, ImageDecoder, VideoDecoder
+from keepsight_server.media.decoding import DecodeError, ImageDecoder, VideoDecoder
 
 _NO_PICTURE = (Outcome.FAILED, Outcome.AWAITING_KEYFRAME)
 

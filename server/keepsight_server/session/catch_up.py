@@ -7,8 +7,8 @@ from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import State, TargetGroup
 
-from .frames import Size, size_message
-from .source import Replay, Source
+from ..media.frames import Size, size_message
+from ..media.source import Replay, Source
 from .targets import Note, Targets
 from .timeline import Moment, Timeline
 from .waiting import Waiting, box_message, frame_not_available, rescaled

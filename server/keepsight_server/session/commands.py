@@ -7,14 +7,14 @@ from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import Frame, InvalidBoxError, Result
 
-from .. import metrics
-from ..decoding import MAX_SIDE
 from ..errors import Refusal
 from ..limits import MAX_IN_FLIGHT, check_name
-from .frames import Incoming, Size
+from ..media.decoding import MAX_SIDE
+from ..media.frames import Incoming, Size
+from ..media.source import Source
+from ..telemetry import metrics
 from .late import LateBoxes
 from .recent import Recent
-from .source import Source
 from .targets import Targets
 from .timeline import Moment, Timeline
 from .waiting import Waiting, describe, frame_not_available, unknown_target

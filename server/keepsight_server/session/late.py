@@ -9,8 +9,8 @@ from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import InvalidBoxError
 
 from ..errors import Refusal
+from ..media.source import Source
 from .catch_up import CatchUp
-from .source import Source
 from .targets import Targets
 from .timeline import Timeline
 from .waiting import Waiting, box_message, frame_not_available

@@ -6,7 +6,7 @@ from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import SnapshotError, State, TargetGroup
 
-from .frames import Incoming, Size, size_message, size_of
+from ..media.frames import Incoming, Size, size_message, size_of
 from .saving import read_snapshot, seconds_since
 from .session import Session
 from .targets import Note

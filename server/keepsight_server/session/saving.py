@@ -9,7 +9,7 @@ from google.protobuf.message import DecodeError
 from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 
-from .frames import size_message
+from ..media.frames import size_message
 from .session import Session
 
 SNAPSHOT_VERSION = 1

@@ -8,20 +8,20 @@ from time import perf_counter
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import Frame
 
-from .. import metrics
-from ..decoding import DecodeError
 from ..errors import Refusal
+from ..media.decoding import DecodeError
+from ..media.frames import Incoming, Size
+from ..media.history import History
+from ..media.source import Source
+from ..media.stills import Stills
+from ..media.video import Video
 from ..settings import Settings
+from ..telemetry import metrics
 from .commands import Commands
-from .frames import Incoming, Size
-from .history import History
 from .options import new_group
 from .recent import Recent
-from .source import Source
-from .stills import Stills
 from .targets import Targets
 from .timeline import Timeline
-from .video import Video
 
 Request = Incoming | pb.Command | pb.Flush | Refusal
 """A Refusal stands for a message that made no sense, so that its answer keeps its place."""

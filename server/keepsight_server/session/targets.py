@@ -11,8 +11,8 @@ from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import Box, Frame, InvalidBoxError, Result, State, TargetGroup, TrackerError
 
-from .. import metrics
-from .frames import Size
+from ..media.frames import Size
+from ..telemetry import metrics
 from .timeline import Moment
 from .waiting import Waiting, rescaled
 

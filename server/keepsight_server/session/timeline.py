@@ -7,7 +7,7 @@ from typing import NamedTuple, Self
 from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight_trackers import Clock
 
-from .frames import Incoming, Size, size_message, size_of
+from ..media.frames import Incoming, Size, size_message, size_of
 
 _FEWEST_MOMENTS = 16  # a slow camera's boxes are late by frames, not by seconds
 _MOST_MOMENTS = 4096

@@ -8,7 +8,7 @@ from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import Box, InvalidBoxError
 
 from ..errors import Refusal
-from .frames import Size, size_of
+from ..media.frames import Size, size_of
 from .timeline import Moment
 
 

@@ -10,9 +10,9 @@ from typing import TypeVar
 
 from keepsight.v1 import tracking_pb2 as pb
 
-from .. import metrics
 from ..errors import Refusal
-from ..logs import log
+from ..telemetry import metrics
+from ..telemetry.logs import log
 from .base import Store, StoreError, StoreFullError
 
 T = TypeVar("T")

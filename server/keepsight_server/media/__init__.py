@@ -1,0 +1,1 @@
+"""A camera's frames: decoding them, putting them in display order and keeping the recent ones."""

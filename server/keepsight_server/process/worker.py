@@ -1,0 +1,137 @@
+"""One worker: an event loop with a gRPC server, a compute pool and a connection to the store."""
+
+import asyncio
+import logging
+import os
+import socket
+import time
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, closing
+
+import grpc
+from grpc_health.v1 import health, health_pb2, health_pb2_grpc
+from grpc_reflection.v1alpha import reflection
+
+from ..api.access import Access
+from ..api.service import SERVICE_NAME, TrackingService
+from ..limits import MAX_MESSAGE_BYTES
+from ..network import KERNEL_BALANCES, Address
+from ..runtime.admission import Admission
+from ..runtime.compute import ComputePool
+from ..runtime.manager import Registry
+from ..runtime.memory import MemoryBudget, worker_budget_bytes
+from ..runtime.resources import Resources
+from ..runtime.shared_state import Peers
+from ..runtime.system import is_short_of_files
+from ..settings import OFF, Settings
+from ..store import StoreClient, open_store
+from ..telemetry import metrics
+from ..telemetry.logs import log
+
+LIVENESS = "liveness"
+_GRACE_SECONDS = 15
+_CHORE_SECONDS = 1.0
+_OPTIONS = {
+    "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
+    # Pings find a client that vanished without closing its connection.
+    "grpc.keepalive_time_ms": 20_000,
+    "grpc.keepalive_timeout_ms": 10_000,
+    "grpc.http2.ping_timeout_ms": 20_000,
+    "grpc.keepalive_permit_without_calls": 1,
+    "grpc.http2.max_pings_without_data": 0,
+    "grpc.http2.min_ping_interval_without_data_ms": 500,
+    "grpc.enable_channelz": 0,
+}
+
+
+@asynccontextmanager
+async def run_worker(
+    settings: Settings, access: Access, peers: Peers, index: int
+) -> AsyncIterator[Address]:
+    """Serves while inside, and drains on the way out. Yields the gRPC address."""
+    meters = peers.board.meters()
+    meter = meters[index]
+    memory = MemoryBudget(worker_budget_bytes(settings, len(meters)), meter)
+    store = StoreClient(open_store(settings), meter)
+    with closing(store), closing(ComputePool()) as pool:
+        name = f"{socket.gethostname()}:{os.getpid()}"
+        resources = Resources(name, settings, pool, memory, store, meter, peers, index)
+        registry = Registry(resources, Admission(resources, access.has_several_principals))
+        status = health.aio.HealthServicer()
+        for service in (SERVICE_NAME, LIVENESS):
+            await status.set(service, health_pb2.HealthCheckResponse.SERVING)
+
+        server, address = _listen(settings.listen, access.credentials(), status)
+        server.add_generic_rpc_handlers([TrackingService(resources, registry, access).handler()])
+        names = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
+        reflection.enable_server_reflection(names, server)
+        await server.start()
+        probes = None
+        if settings.health_listen != OFF:
+            probes, _ = _listen(settings.health_listen, None, status)
+            await probes.start()
+        chores = [asyncio.create_task(chore(resources)) for chore in (_purge_store, _watch_load)]
+        meter.set(metrics.READY, 1)
+        try:
+            yield address
+        finally:
+            meter.set(metrics.READY, 0)
+            for service in ("", SERVICE_NAME):
+                await status.set(service, health_pb2.HealthCheckResponse.NOT_SERVING)
+            await asyncio.sleep(settings.drain_delay)
+            await _drain(server, registry)
+            for chore in chores:
+                chore.cancel()
+            if probes:
+                await probes.stop(None)
+
+
+def _listen(
+    listen: str, credentials: grpc.ServerCredentials | None, status: health.aio.HealthServicer
+) -> tuple[grpc.aio.Server, Address]:
+    address = Address.parse(listen)
+    shared = {"grpc.so_reuseport": int(KERNEL_BALANCES and address.port != 0)}
+    server = grpc.aio.server(options=[*(_OPTIONS | shared).items()])
+    health_pb2_grpc.add_HealthServicer_to_server(status, server)
+    if credentials:
+        port = server.add_secure_port(listen, credentials)
+    else:
+        port = server.add_insecure_port(listen)
+    return server, address._replace(port=port)
+
+
+async def _drain(server: grpc.aio.Server, registry: Registry) -> None:
+    # Listening stops first, so that no client that is told to redial comes back here.
+    stopping = asyncio.create_task(server.stop(_GRACE_SECONDS))
+    await registry.drain()
+    # Sessions are saved. What may linger, such as a health watch, is not worth waiting for.
+    await asyncio.wait([stopping], timeout=1)
+    await server.stop(None)
+    await stopping
+
+
+async def _purge_store(resources: Resources) -> None:
+    while True:
+        await asyncio.sleep(_CHORE_SECONDS)
+        await resources.store.purge()
+
+
+async def _watch_load(resources: Resources) -> None:
+    """Meters the worker's time and memory, and says when its open files run out."""
+
+    def clocks() -> tuple[float, float, float]:
+        return time.monotonic(), time.process_time(), resources.pool.busy_seconds()
+
+    before, was_short = clocks(), False
+    while True:
+        await asyncio.sleep(_CHORE_SECONDS)
+        now = clocks()
+        wall, cpu, jobs = (new - old for new, old in zip(now, before, strict=True))
+        before = now
+        # Jobs show a worker that is starved of CPU; CPU shows the work done on the loop itself.
+        resources.meter.add(metrics.BUSY, amount=min(wall, max(cpu, jobs)))
+        await resources.memory.tidy()
+        short = is_short_of_files()
+        if short and not was_short:
+            log("open files are running out; raise the hard limit (ulimit -Hn)", logging.WARNING)
+        was_short = short

@@ -1,0 +1,55 @@
+"""The life of a worker process: warm up, serve until told to stop, drain."""
+
+import asyncio
+import gc
+import multiprocessing
+import signal
+
+import uvloop
+
+from keepsight_trackers import TargetGroup, tracker_names, use_one_thread
+from keepsight_trackers.drawing import backdrop
+
+from ..api.access import Access
+from ..runtime.shared_state import Peers
+from ..settings import Settings
+from ..telemetry.logs import log
+from .worker import run_worker
+
+
+def run(settings: Settings, access: Access, peers: Peers, index: int) -> None:
+    use_one_thread()
+    for name in _trackers_to_warm(settings):
+        _rehearse(name)
+    # Without this, each full collection walks all of Numba's objects, in the middle of a frame.
+    gc.collect()
+    gc.freeze()
+    uvloop.run(_serve(settings, access, peers, index))
+
+
+def _trackers_to_warm(settings: Settings) -> tuple[str, ...]:
+    keywords = {"all": tracker_names(), "none": ()}
+    named = tuple(name.strip() for name in settings.warm_trackers.split(","))
+    return keywords.get(settings.warm_trackers, named)
+
+
+def _rehearse(tracker: str) -> None:
+    """Loads the kernels and fills the tables that a tracker builds on first use.
+
+    Otherwise the sessions that move here after a restart would all wait for that.
+    """
+    group, picture = TargetGroup(tracker), backdrop(160, 120)
+    group.add("rehearsal", picture, (60, 40, 40, 40))
+    group.update(picture)
+
+
+async def _serve(settings: Settings, access: Access, peers: Peers, index: int) -> None:
+    loop, stop = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_signal_handler(signal.SIGTERM, stop.set)
+    supervisor = multiprocessing.parent_process()
+    assert supervisor is not None
+    loop.add_reader(supervisor.sentinel, stop.set)  # an orphan would keep the port
+    async with run_worker(settings, access, peers, index):
+        log("worker ready", worker=index)
+        await stop.wait()
+        loop.remove_reader(supervisor.sentinel)

@@ -1,0 +1,1 @@
+"""Who runs which session, and with what share of the worker's threads, memory and store."""

@@ -1,0 +1,1 @@
+"""Metrics, their exporter, and logs."""
