@@ -27,8 +27,12 @@ from keepsight_client import (
     Session,
 )
 
-DETECT_EVERY = 5
-SMALLEST_AREA = 400
+DETECT_EVERY = 5  # frames
+MIN_AREA = 400  # pixels
+MIN_CHANGE = 40  # grey levels by which a pixel has to differ from the background
+BACKGROUND_FRAMES = 200  # the background is the median of a sample of the first frames
+BACKGROUND_STEP = 8
+REMOVE_AFTER_SECONDS = 2  # for a target that neither the tracker nor the detector sees
 
 
 def read_frames(path: str) -> Iterator[Frame]:
@@ -38,16 +42,17 @@ def read_frames(path: str) -> Iterator[Frame]:
 
 
 def learn_background(path: str) -> np.ndarray:
-    samples = [frame.data for frame in itertools.islice(read_frames(path), 0, 200, 8)]
+    frames = itertools.islice(read_frames(path), 0, BACKGROUND_FRAMES, BACKGROUND_STEP)
+    samples = [frame.data for frame in frames]
     if not samples:
         sys.exit(f"cannot read {path}")
     return np.median(samples, axis=0).astype(np.uint8)
 
 
 def detect(picture: np.ndarray, background: np.ndarray) -> list[Box]:
-    changed = (cv2.absdiff(picture, background).max(axis=2) > 40).astype(np.uint8)
+    changed = (cv2.absdiff(picture, background).max(axis=2) > MIN_CHANGE).astype(np.uint8)
     blobs = cv2.connectedComponentsWithStats(changed)[2][1:]
-    return [Box(*blob[:4]) for blob in blobs if blob[4] >= SMALLEST_AREA]
+    return [Box(*blob[:4]) for blob in blobs if blob[4] >= MIN_AREA]
 
 
 def holds_centre(box: Box, other: Box) -> bool:
@@ -68,7 +73,8 @@ def apply(session: Session, boxes: list[Box], then: Reply, now: Reply) -> None:
             session.correct(match, box, at=then.frame_id)
             print(f"frame {now.frame_id}: corrected {match}")
     for target in unmatched.values():
-        if target.occluded and target.id in now.targets and then.time - target.last_seen > 2:
+        gone = target.occluded and then.time - target.last_seen > REMOVE_AFTER_SECONDS
+        if gone and target.id in now.targets:
             session.remove(target.id)
             print(f"frame {now.frame_id}: removed {target.id}")
 

@@ -17,7 +17,7 @@ def report(message: object) -> None:
     text = str(message)
     if "://" in text:
         # Imported late, as the SDK would slow every `--help`.
-        from keepsight_client.redaction import redact
+        from keepsight_client.common.redaction import redact
 
         text = redact(text)
     print(f"keepsight: {printable(text)}", file=sys.stderr)

@@ -1,9 +1,7 @@
 """The Python SDK of Keepsight, a gRPC object-tracking service."""
 
-from keepsight_client.aio import AsyncClient, AsyncSession
-from keepsight_client.blocking import Client, Session
 from keepsight_client.catalog import ParameterInfo, SessionInfo, TrackerInfo
-from keepsight_client.endpoint import TLS
+from keepsight_client.client import AsyncClient, Client
 from keepsight_client.errors import (
     AuthenticationError,
     CommandLostError,
@@ -28,6 +26,8 @@ from keepsight_client.errors import (
 )
 from keepsight_client.frames import Frame
 from keepsight_client.results import Box, Outcome, Receipt, Reply, Resume, State, Target, Timing
+from keepsight_client.session import AsyncSession, Session
+from keepsight_client.tls import TLS
 
 __all__ = [
     "TLS",

@@ -1,32 +1,25 @@
-"""What a client can do, written once for both clients."""
+"""`Client` and `AsyncClient`: a server's address and credentials, and the calls to it."""
 
+import asyncio
 import threading
-import weakref
-from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
-from typing import Generic, TypeAlias, TypeVar
+from collections.abc import Mapping
+from typing import Generic, Self, TypeVar
 
-from google.protobuf.message import Message
-from google.protobuf.wrappers_pb2 import Int32Value
-
-from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client import catalog, messages
-from keepsight_client.endpoint import SERVICE, TLS, Endpoint
-from keepsight_client.errors import InvalidRequestError
-from keepsight_client.exchange import Timeouts
+from keepsight_client.catalog import SessionInfo, TrackerInfo
 from keepsight_client.frames import Codec
+from keepsight_client.session import AsyncSession, BaseSession, Session
+from keepsight_client.streaming.connection import Timeouts
+from keepsight_client.tls import TLS
+from keepsight_client.transport import tasks, threads
+from keepsight_client.transport.endpoint import Endpoint
+from keepsight_client.wire import calls, requests
 
 T = TypeVar("T")
-SessionT = TypeVar("SessionT")
-
-# Yields a method's path and request, and is sent the response.
-Calls: TypeAlias = Generator[tuple[str, bytes], bytes, T]
-
-_SERVING = 1
+SessionT = TypeVar("SessionT", bound=BaseSession)
 
 
-class ClientBase(ABC, Generic[SessionT]):
-    """The settings of a client, and its calls as steps for it to run."""
+class BaseClient(Generic[SessionT]):
+    """The settings that `Client` and `AsyncClient` share, and their list of open sessions."""
 
     def __init__(
         self,
@@ -39,22 +32,45 @@ class ClientBase(ABC, Generic[SessionT]):
         connect_timeout: float = 5.0,
         reconnect_timeout: float = 30.0,
     ) -> None:
-        """Nothing is dialled until it is needed.
+        """Check the settings. Nothing is dialled until it is needed.
 
-        A token goes to another machine only over TLS, unless `insecure` is set. A call waits
-        `timeout` seconds for an answer, `connect_timeout` for a new session's server, and
-        `reconnect_timeout` for an open session's server to come back.
+        Args:
+            address: The server, as HOST:PORT.
+            tls: True to trust the public authorities, or a `TLS` with PEM files.
+            token: A bearer token. It goes to another machine only over TLS.
+            insecure: Send the token without TLS all the same.
+            timeout: The seconds to wait for a connected server's answer.
+            connect_timeout: The seconds to keep trying to open a session.
+            reconnect_timeout: The seconds to wait for an open session's server to come back.
         """
         self._endpoint = Endpoint(address, TLS() if tls is True else tls or None, token, insecure)
         self._timeouts = Timeouts(timeout, connect_timeout, reconnect_timeout)
-        # An open session is kept alive by its link, and a closed one drops out by itself.
-        self._sessions: weakref.WeakSet[SessionT] = weakref.WeakSet()
+        self._sessions: list[SessionT] = []
         self._sessions_lock = threading.Lock()
 
     @property
     def address(self) -> str:
         """The server, as HOST:PORT."""
         return self._endpoint.address
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__} {self.address}>"
+
+    def _register(self, session: SessionT) -> SessionT:
+        """Keep a session for `close`, which has to end it even if its caller has dropped it."""
+        with self._sessions_lock:
+            self._sessions = [each for each in self._sessions if not each._is_over]
+            self._sessions.append(session)
+        return session
+
+    def _take_sessions(self) -> list[SessionT]:
+        with self._sessions_lock:
+            sessions, self._sessions = self._sessions, []
+        return sessions
+
+
+class Client(BaseClient[Session]):
+    """Opens sessions on a Keepsight server. Threads may share it."""
 
     def session(
         self,
@@ -69,83 +85,145 @@ class ClientBase(ABC, Generic[SessionT]):
         lost_timeout: float | None = None,
         end_on_exit: bool = False,
         labels: Mapping[str, str] | None = None,
-    ) -> SessionT:
+    ) -> Session:
         """Open a session for one camera, on a connection of its own.
 
-        With `resume`, a session that already has this id is taken over, settings and all.
-        `codec` makes it carry video packets. `rotation` turns frames clockwise, in degrees.
-        With `keep_latest`, a server that falls behind skips to the newest frame. With
-        `end_on_exit`, a target that leaves the picture ends, and is not searched for.
+        Args:
+            tracker: A name from `list_trackers`. By default the server chooses.
+            session_id: The name to resume the session by. By default the server makes one.
+            resume: Take over the session of this id if it exists. It keeps its own settings.
+            parameters: The tracker's parameters, by the names that `list_trackers` gives.
+            codec: "h264" or "h265" to send video packets in place of pictures.
+            rotation: The degrees to turn frames clockwise: 0, 90, 180 or 270.
+            keep_latest: A server that falls behind skips to the newest frame.
+            lost_timeout: The seconds that a target may go unseen before it ends, 60 by default.
+            end_on_exit: A target that leaves the picture ends, and is not searched for.
+            labels: Your own notes, which `list_sessions` shows.
         """
-        settings = messages.session_settings(
-            tracker,
-            parameters or {},
-            codec,
-            rotation,
-            keep_latest,
-            lost_timeout,
-            end_on_exit,
-            labels or {},
+        settings = requests.session_settings(
+            tracker=tracker,
+            parameters=parameters,
+            codec=codec,
+            rotation=rotation,
+            keep_latest=keep_latest,
+            lost_timeout=lost_timeout,
+            end_on_exit=end_on_exit,
+            labels=labels,
         )
-        mode = pb.OPEN_MODE_CREATE_OR_RESUME if resume else pb.OPEN_MODE_CREATE
-        return self._start(messages.open_message(session_id, mode, settings))
+        request = requests.create_session(session_id, settings, resume)
+        return self._register(Session(self._endpoint, request, self._timeouts))
 
-    def resume(self, session_id: str) -> SessionT:
+    def resume(self, session_id: str) -> Session:
         """Take over an existing session. Raises SessionNotFoundError if it has expired."""
-        return self._start(messages.open_message(session_id, pb.OPEN_MODE_RESUME, None))
+        request = requests.resume_session(session_id)
+        return self._register(Session(self._endpoint, request, self._timeouts))
 
-    def __repr__(self) -> str:
-        return f"<{type(self).__name__} {self.address}>"
-
-    @abstractmethod
-    def _new_session(self, request: pb.Open) -> SessionT: ...
-
-    def _start(self, request: pb.Open) -> SessionT:
-        session = self._new_session(request)
-        with self._sessions_lock:
-            self._sessions.add(session)
-        return session
-
-    def _take_sessions(self) -> list[SessionT]:
-        with self._sessions_lock:
-            sessions, self._sessions = list(self._sessions), weakref.WeakSet()
-        return sessions
-
-    def _health(self) -> Calls[bool]:
+    def health(self) -> bool:
         """Whether the server is ready to track. Raises UnavailableError if nothing answers."""
-        # The standard health messages have the wire form of these, which saves a dependency.
-        response = yield "/grpc.health.v1.Health/Check", b""
-        return Int32Value.FromString(response).value == _SERVING
+        return self._run(calls.check_health())
 
-    def _list_trackers(self) -> Calls[list[catalog.TrackerInfo]]:
+    def list_trackers(self) -> list[TrackerInfo]:
         """The server's trackers, with their parameters."""
-        response = yield _call("ListTrackers", pb.ListTrackersRequest())
-        return catalog.read_trackers(pb.ListTrackersResponse.FromString(response))
+        return self._run(calls.list_trackers())
 
-    def _list_sessions(self) -> Calls[list[catalog.SessionInfo]]:
+    def list_sessions(self) -> list[SessionInfo]:
         """The caller's sessions on every worker, ordered by id."""
-        sessions: list[catalog.SessionInfo] = []
-        request = pb.ListSessionsRequest()
-        while True:
-            page = pb.ListSessionsResponse.FromString((yield _call("ListSessions", request)))
-            sessions.extend(map(catalog.read_session, page.sessions))
-            if not page.next_page_token:
-                return sessions
-            request.page_token = page.next_page_token
+        return self._run(calls.list_sessions())
 
-    def _get_session(self, session_id: str) -> Calls[catalog.SessionInfo]:
+    def get_session(self, session_id: str) -> SessionInfo:
         """One session, with its targets."""
-        with messages.refusing(InvalidRequestError, "a session id is text"):
-            request = pb.GetSessionRequest(session_id=session_id)
-        response = yield _call("GetSession", request)
-        return catalog.read_session(pb.GetSessionResponse.FromString(response).session)
+        return self._run(calls.get_session(session_id))
 
-    def _delete_session(self, session_id: str) -> Calls[None]:
+    def delete_session(self, session_id: str) -> None:
         """Delete a session and its stored data, ending its stream if it has one."""
-        with messages.refusing(InvalidRequestError, "a session id is text"):
-            request = pb.DeleteSessionRequest(session_id=session_id)
-        yield _call("DeleteSession", request)
+        self._run(calls.delete_session(session_id))
+
+    def close(self) -> None:
+        """Leave the sessions that are still open. Those that you named are kept for a resume."""
+        for session in self._take_sessions():
+            session._leave(interrupted=True)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _run(self, operation: calls.UnaryCalls[T]) -> T:
+        return threads.run_calls(self._endpoint, operation, self._timeouts.answer)
 
 
-def _call(method: str, request: Message) -> tuple[str, bytes]:
-    return f"{SERVICE}/{method}", request.SerializeToString()
+class AsyncClient(BaseClient[AsyncSession]):
+    """`Client` for asyncio: the same calls, awaited."""
+
+    def session(
+        self,
+        tracker: str | None = None,
+        *,
+        session_id: str | None = None,
+        resume: bool = False,
+        parameters: Mapping[str, float] | None = None,
+        codec: Codec | None = None,
+        rotation: int = 0,
+        keep_latest: bool = False,
+        lost_timeout: float | None = None,
+        end_on_exit: bool = False,
+        labels: Mapping[str, str] | None = None,
+    ) -> AsyncSession:
+        """A session for one camera. Open it with `async with` or `await`.
+
+        `Client.session` describes each argument.
+        """
+        settings = requests.session_settings(
+            tracker=tracker,
+            parameters=parameters,
+            codec=codec,
+            rotation=rotation,
+            keep_latest=keep_latest,
+            lost_timeout=lost_timeout,
+            end_on_exit=end_on_exit,
+            labels=labels,
+        )
+        request = requests.create_session(session_id, settings, resume)
+        return self._register(AsyncSession(self._endpoint, request, self._timeouts))
+
+    def resume(self, session_id: str) -> AsyncSession:
+        """An existing session, which `async with` or `await` takes over.
+
+        That raises SessionNotFoundError if the session has expired.
+        """
+        request = requests.resume_session(session_id)
+        return self._register(AsyncSession(self._endpoint, request, self._timeouts))
+
+    async def health(self) -> bool:
+        """Whether the server is ready to track. Raises UnavailableError if nothing answers."""
+        return await self._run(calls.check_health())
+
+    async def list_trackers(self) -> list[TrackerInfo]:
+        """The server's trackers, with their parameters."""
+        return await self._run(calls.list_trackers())
+
+    async def list_sessions(self) -> list[SessionInfo]:
+        """The caller's sessions on every worker, ordered by id."""
+        return await self._run(calls.list_sessions())
+
+    async def get_session(self, session_id: str) -> SessionInfo:
+        """One session, with its targets."""
+        return await self._run(calls.get_session(session_id))
+
+    async def delete_session(self, session_id: str) -> None:
+        """Delete a session and its stored data, ending its stream if it has one."""
+        await self._run(calls.delete_session(session_id))
+
+    async def close(self) -> None:
+        """Leave the sessions that are still open. Those that you named are kept for a resume."""
+        await asyncio.gather(*(each._leave(interrupted=True) for each in self._take_sessions()))
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def _run(self, operation: calls.UnaryCalls[T]) -> T:
+        return await tasks.run_calls(self._endpoint, operation, self._timeouts.answer)

@@ -1,12 +1,11 @@
 """What a session answers."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from enum import StrEnum
 from typing import NamedTuple
 
-from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client.errors import KeepsightError, from_result
+from keepsight_client.errors import KeepsightError
 
 
 class State(StrEnum):
@@ -106,48 +105,3 @@ class Receipt:
     """It is stored and outlives a crash. False while the server's store is down."""
     pending: bool
     """It waits for its frame, or is still catching up from it."""
-
-
-_STATES = {
-    number: State.__members__.get(name.removeprefix("TARGET_STATE_"), State.PENDING)
-    for name, number in pb.TargetState.items()
-}
-_OUTCOMES = {pb.FrameOutcome.Value(f"FRAME_OUTCOME_{outcome}"): outcome for outcome in Outcome}
-_RESUMES = {pb.Resume.Value(f"RESUME_{resume}"): resume for resume in Resume}
-
-
-def read_resume(opened: pb.Opened) -> Resume:
-    return _RESUMES.get(opened.resume, Resume.FROM_BOXES)
-
-
-def read_targets(messages: Iterable[pb.Target]) -> dict[str, Target]:
-    return {target.id: target for target in map(_read_target, messages)}
-
-
-def read_reply(result: pb.FrameResult) -> Reply:
-    size, timing = result.size, result.timing
-    return Reply(
-        result.frame_id,
-        result.capture_time_us / 1e6 if result.HasField("capture_time_us") else None,
-        (size.width, size.height),
-        _OUTCOMES.get(result.outcome, Outcome.SKIPPED),
-        read_targets(result.targets),
-        Timing(timing.queue_us / 1e6, timing.decode_us / 1e6, timing.track_us / 1e6),
-        from_result(result.error) if result.HasField("error") else None,
-        tuple(from_result(failed.error, failed.target_id) for failed in result.failed_commands),
-    )
-
-
-def _read_target(target: pb.Target) -> Target:
-    box = target.box
-    return Target(
-        target.target_id,
-        Box(box.x, box.y, box.width, box.height),
-        target.confidence,
-        _STATES.get(target.state, State.LOST),
-        target.occluded,
-        target.last_seen_time_us / 1e6 if target.HasField("last_seen_time_us") else None,
-        target.last_seen_frame_id,
-        target.found_again,
-        target.catching_up,
-    )

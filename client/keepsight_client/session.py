@@ -1,72 +1,119 @@
-"""What a session can do, written once for both clients."""
+"""`Session` and `AsyncSession`: one camera's stream, with any number of targets.
 
-import time
-from collections.abc import Iterable, Mapping
-from dataclasses import replace
-from typing import SupportsIndex
+Both run the operations of one `SessionProtocol`, and differ only in how they wait.
+"""
+
+import asyncio
+import threading
+from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, Mapping
+from typing import Any, Self, SupportsIndex
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client import messages
-from keepsight_client.connection import Transport
-from keepsight_client.errors import InvalidFrameError, InvalidRequestError, from_result
-from keepsight_client.exchange import Exchange, Steps, Timeouts
-from keepsight_client.frames import Frame, FrameLike
-from keepsight_client.messages import BoxLike, SizeLike
-from keepsight_client.pipeline import Pipeline
-from keepsight_client.results import Receipt, Reply, Resume, Target, read_targets
+from keepsight_client.frames import FrameLike
+from keepsight_client.results import Receipt, Reply, Resume, Target
+from keepsight_client.streaming.connection import Timeouts, Transport
+from keepsight_client.streaming.pipeline import Pipeline, check_is_iterable
+from keepsight_client.streaming.protocol import SessionProtocol
+from keepsight_client.transport.endpoint import Endpoint
+from keepsight_client.transport.tasks import TaskTransport, iterate_off_loop
+from keepsight_client.transport.threads import ThreadTransport
+from keepsight_client.wire import requests
+from keepsight_client.wire.requests import BoxLike, SizeLike
+from keepsight_client.wire.responses import read_targets
 
-# Leaving never fails: a session that cannot be told so in this long expires by itself.
-_LEAVING_SECONDS = 10.0
-_LEAVING_WHILE_BROKEN_SECONDS = 2.0
+# How long leaving `stream` waits for a source that is in the middle of reading a frame.
+_FEEDER_GRACE_SECONDS = 1.0
 
 
-class SessionBase:
-    """The state of a session, and its calls as steps for a client to run."""
+class BaseSession:
+    """The properties that `Session` and `AsyncSession` share."""
 
     def __init__(
         self, transport: Transport, address: str, request: pb.Open, timeouts: Timeouts
     ) -> None:
-        self._exchange = Exchange(transport, address, request, timeouts)
-        self._wake = transport.wake
-        self._named = bool(request.session_id)
+        self._protocol = SessionProtocol(transport, address, request, timeouts)
+        self._connection = self._protocol.connection
+        # Whoever names a session may come back for it after a failure or a restart.
+        self._keep_if_interrupted = bool(request.session_id)
 
     @property
     def id(self) -> str:
         """The name to resume the session by."""
-        return self._exchange.opened.session_id
+        return self._protocol.opened.session_id
 
     @property
     def tracker(self) -> str:
         """The name of the tracker in use."""
-        return self._exchange.opened.settings.tracker
+        return self._protocol.opened.settings.tracker
 
     @property
     def worker(self) -> str:
         """The server process that holds the session, as HOST:PID."""
-        return self._exchange.opened.worker
+        return self._protocol.opened.worker
 
     @property
     def resumed(self) -> Resume:
         """How much of the session came back when it was last opened or reconnected."""
-        return self._exchange.resumed
+        return self._protocol.resumed
 
     @property
     def resumed_targets(self) -> Mapping[str, Target]:
-        """The targets that the session had at that moment."""
-        return read_targets(self._exchange.opened.targets)
+        """The targets that the session had when it was last opened or reconnected."""
+        return read_targets(self._protocol.opened.targets)
 
     @property
     def next_frame_id(self) -> int:
         """The id that the next frame sent will get. Ids count up by one."""
-        return self._exchange.next_frame_id
+        return self._protocol.next_frame_id
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__} {self.id!r}>"
 
-    def _open(self) -> Steps[None]:
-        return self._exchange.open()
+    @property
+    def _is_over(self) -> bool:
+        return self._connection.final_error is not None
 
-    def _add(
+
+class Session(BaseSession):
+    """One camera's stream, from `Client.session`.
+
+    Any thread may call it, also while another runs `stream`.
+    """
+
+    def __init__(self, endpoint: Endpoint, request: pb.Open, timeouts: Timeouts) -> None:
+        self._transport = ThreadTransport(endpoint)
+        super().__init__(self._transport, endpoint.address, request, timeouts)
+        self._transport.run(self._connection.open())
+
+    def track(self, frame: FrameLike, *, time: float | None = None) -> Reply:
+        """Send one frame, captured at `time` seconds, and wait for its reply.
+
+        Raises for a bad frame, or for an accepted box that has failed after all. The frame's
+        reply is then in `error.reply`, and the session stays usable.
+        """
+        return self._transport.run(self._protocol.track(frame, time))
+
+    def stream(
+        self, frames: Iterable[FrameLike], *, window: int | None = None
+    ) -> Generator[Reply, None, None]:
+        """Yield one reply per frame, in display order, sending up to `window` frames ahead.
+
+        A bad frame's reply has `error` set. `frames` is read on a thread of its own, so that a
+        reply never waits for the camera's next frame.
+        """
+        check_is_iterable(frames)
+        pipeline = Pipeline(self._protocol, window, self._transport.wake)
+        feeder = threading.Thread(target=self._feed, args=(pipeline, frames), daemon=True)
+        feeder.start()
+        try:
+            while (reply := self._transport.run(pipeline.take())) is not None:
+                yield reply
+        finally:
+            with self._transport.lock:
+                pipeline.abandon()
+            feeder.join(_FEEDER_GRACE_SECONDS)
+
+    def add(
         self,
         target_id: str,
         box: BoxLike,
@@ -74,17 +121,17 @@ class SessionBase:
         at: SupportsIndex | None = None,
         at_time: float | None = None,
         drawn_on: SizeLike | None = None,
-    ) -> Steps[Receipt]:
-        """Start a target on the next frame sent, or `at` the id of a recent frame.
+    ) -> Receipt:
+        """Start a target at `box`, which is (x, y, width, height) on the next frame sent.
 
-        `at_time` names the frame by its capture time instead. `drawn_on` is the (width, height) of
-        the picture that the box was drawn on, if that was scaled from the frame.
+        For a box that was drawn on a recent frame, give that frame's id as `at`, or its capture
+        time as `at_time`. `drawn_on` is the (width, height) of the picture that the box was drawn
+        on, if that was scaled from the frame. Returns once the server has accepted the box.
         """
-        command = self._box_command(target_id, at, at_time)
-        messages.place_box(command.add, box, drawn_on)
-        return self._command(command)
+        command = requests.add_command(target_id, box, at, at_time, drawn_on)
+        return self._transport.run(self._protocol.command(command))
 
-    def _correct(
+    def correct(
         self,
         target_id: str,
         box: BoxLike,
@@ -93,90 +140,144 @@ class SessionBase:
         at_time: float | None = None,
         drawn_on: SizeLike | None = None,
         forget: bool = False,
-    ) -> Steps[Receipt]:
-        """Move a target to a box, given as for `add`. With `forget`, it is learned anew."""
-        command = self._box_command(target_id, at, at_time)
-        messages.place_box(command.correct, box, drawn_on)
-        command.correct.forget_appearance = bool(forget)
-        return self._command(command)
+    ) -> Receipt:
+        """Move a target to `box`, which is given as for `add`.
 
-    def _remove(self, target_id: str) -> Steps[Receipt]:
-        """Drop a target."""
-        command = messages.command_message(target_id)
-        command.remove.SetInParent()
-        return self._command(command)
+        With `forget`, its appearance is learned anew, for when the wrong object was followed.
+        """
+        command = requests.correct_command(target_id, box, at, at_time, drawn_on, forget)
+        return self._transport.run(self._protocol.command(command))
 
-    def _track(self, frame: FrameLike, *, time: float | None = None) -> Steps[Reply]:
+    def remove(self, target_id: str) -> Receipt:
+        """Drop a target, and any box that is waiting for it."""
+        return self._transport.run(self._protocol.command(requests.remove_command(target_id)))
+
+    def close(self) -> None:
+        """End the session and delete it from the server."""
+        self._transport.run(self._connection.close(keep=False))
+
+    def detach(self) -> None:
+        """Let go of the session, which can be resumed by its id until it expires."""
+        self._transport.run(self._connection.close(keep=True))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        self._leave(interrupted=error_type is not None)
+
+    def _leave(self, interrupted: bool) -> None:
+        self._transport.run(self._connection.close(interrupted and self._keep_if_interrupted))
+
+    def _feed(self, pipeline: Pipeline, frames: Iterable[FrameLike]) -> None:
+        failure = None
+        try:
+            for frame in frames:
+                if not self._transport.run(pipeline.feed(frame)):
+                    break
+        except BaseException as error:
+            failure = error
+        with self._transport.lock:
+            pipeline.finish(failure)
+
+
+class AsyncSession(BaseSession):
+    """One camera's stream, from `AsyncClient.session`.
+
+    Open it with `async with` or `await`. Any task may then call it.
+    """
+
+    def __init__(self, endpoint: Endpoint, request: pb.Open, timeouts: Timeouts) -> None:
+        self._transport = TaskTransport(endpoint)
+        super().__init__(self._transport, endpoint.address, request, timeouts)
+
+    async def track(self, frame: FrameLike, *, time: float | None = None) -> Reply:
         """Send one frame, captured at `time` seconds, and wait for its reply.
 
-        Raises for a bad frame, or a pending box that has failed. The session stays usable.
+        Raises as `Session.track` does, and the session stays usable.
         """
-        exchange = self._exchange
-        if not isinstance(frame, Frame):
-            frame = Frame(frame, time)
-        elif time is not None:
-            frame = replace(frame, time=time)
-        if frame.decode_only:
-            raise InvalidFrameError("a decode-only packet gets no reply; send it with `stream`")
-        replies: list[Reply] = []
-        if not exchange.held:
-            yield from exchange.send_frame(frame, replies.append)
-            yield from exchange.wait(lambda: bool(replies or exchange.held))
-        if not replies:
-            raise InvalidFrameError(
-                "this video has B-frames, so a reply waits for later packets; use `stream`"
-            )
-        reply = replies[0]
-        for error in filter(None, (reply.error, *reply.failed_commands)):
-            error.reply = reply
-            raise error
-        return reply
+        return await self._transport.run(self._protocol.track(frame, time))
 
-    def _close(self) -> Steps[None]:
-        """End the session and delete it from the server."""
-        return self._leave(keep=False)
+    async def stream(
+        self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike], *, window: int | None = None
+    ) -> AsyncGenerator[Reply, None]:
+        """Yield one reply per frame, in display order, sending up to `window` frames ahead.
 
-    def _detach(self) -> Steps[None]:
-        """Let go of the session, which can be resumed by its id until it expires."""
-        return self._leave(keep=True)
-
-    def _exit(self, interrupted: bool) -> Steps[None]:
-        # Whoever named a session may come back for it after a failure or a restart.
-        return self._leave(keep=interrupted and self._named)
-
-    def _pipeline(self, frames: object, window: int | None) -> Pipeline:
-        if isinstance(frames, str | bytes) or not (
-            isinstance(frames, Iterable) or hasattr(frames, "__aiter__")
-        ):
-            raise InvalidFrameError("`stream` takes an iterable of frames; for one, use `track`")
-        return Pipeline(self._exchange, window, self._wake)
-
-    def _box_command(
-        self, target_id: str, at: SupportsIndex | None, at_time: float | None
-    ) -> pb.Command:
-        # An older server would pass over the time, and put the box on the next frame.
-        if at_time is not None and not self._exchange.opened.limits.takes_capture_times:
-            raise InvalidRequestError("this server is too old for `at_time`; use `at`")
-        return messages.command_message(target_id, at, at_time)
-
-    def _command(self, command: pb.Command) -> Steps[Receipt]:
-        result = yield from self._exchange.command(command)
-        if result.HasField("error"):
-            raise from_result(result.error, result.target_id)
-        return Receipt(result.durable, result.pending)
-
-    def _leave(self, keep: bool) -> Steps[None]:
-        connection = self._exchange.connection
-        if connection.opened is None:
-            connection.stop()
-        connection.leave(keep)
-        deadline = time.monotonic() + _LEAVING_SECONDS
+        A bad frame's reply has `error` set. A plain iterator may block, so it is read on a thread.
+        """
+        check_is_iterable(frames)
+        pipeline = Pipeline(self._protocol, window, self._transport.wake)
+        source = frames if isinstance(frames, AsyncIterable) else iterate_off_loop(frames)
+        feeder = asyncio.create_task(self._feed(pipeline, source))
         try:
-            while connection.failure is None and time.monotonic() < deadline:
-                if not connection.connected and connection.broken_since is not None:
-                    last_try = connection.broken_since + _LEAVING_WHILE_BROKEN_SECONDS
-                    if keep or time.monotonic() > last_try:
-                        break
-                yield 0.2
+            while (reply := await self._transport.run(pipeline.take())) is not None:
+                yield reply
         finally:
-            connection.stop()
+            pipeline.abandon()
+            feeder.cancel()
+
+    async def add(
+        self,
+        target_id: str,
+        box: BoxLike,
+        *,
+        at: SupportsIndex | None = None,
+        at_time: float | None = None,
+        drawn_on: SizeLike | None = None,
+    ) -> Receipt:
+        """Start a target at `box`, which is (x, y, width, height) on the next frame sent.
+
+        `at` or `at_time` names a recent frame instead. `Session.add` describes each argument.
+        """
+        command = requests.add_command(target_id, box, at, at_time, drawn_on)
+        return await self._transport.run(self._protocol.command(command))
+
+    async def correct(
+        self,
+        target_id: str,
+        box: BoxLike,
+        *,
+        at: SupportsIndex | None = None,
+        at_time: float | None = None,
+        drawn_on: SizeLike | None = None,
+        forget: bool = False,
+    ) -> Receipt:
+        """Move a target to `box`, given as for `add`. With `forget`, it is learned anew."""
+        command = requests.correct_command(target_id, box, at, at_time, drawn_on, forget)
+        return await self._transport.run(self._protocol.command(command))
+
+    async def remove(self, target_id: str) -> Receipt:
+        """Drop a target, and any box that is waiting for it."""
+        return await self._transport.run(self._protocol.command(requests.remove_command(target_id)))
+
+    async def close(self) -> None:
+        """End the session and delete it from the server."""
+        await self._transport.run(self._connection.close(keep=False))
+
+    async def detach(self) -> None:
+        """Let go of the session, which can be resumed by its id until it expires."""
+        await self._transport.run(self._connection.close(keep=True))
+
+    def __await__(self) -> Generator[Any, None, Self]:
+        return self.__aenter__().__await__()
+
+    async def __aenter__(self) -> Self:
+        await self._transport.run(self._connection.open())
+        return self
+
+    async def __aexit__(self, error_type: type[BaseException] | None, *_: object) -> None:
+        await self._leave(interrupted=error_type is not None)
+
+    async def _leave(self, interrupted: bool) -> None:
+        await self._transport.run(self._connection.close(interrupted and self._keep_if_interrupted))
+        await self._transport.wait_closed()
+
+    async def _feed(self, pipeline: Pipeline, frames: AsyncIterable[FrameLike]) -> None:
+        failure = None
+        try:
+            async for frame in frames:
+                if not await self._transport.run(pipeline.feed(frame)):
+                    break
+        except (Exception, asyncio.CancelledError) as error:
+            failure = error
+        pipeline.finish(failure)

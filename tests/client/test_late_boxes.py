@@ -1,10 +1,12 @@
 """Boxes that name their frame by its capture time, and what a target's result says."""
 
+import asyncio
+
 import cv2
 import numpy as np
 import pytest
 
-from keepsight_client import Frame, FrameNotAvailableError, InvalidRequestError
+from keepsight_client import AsyncClient, Frame, FrameNotAvailableError, InvalidRequestError
 from tests.client.footage import BOXES, JPEGS, RATE, is_on_target
 
 START = 1.8e9
@@ -25,9 +27,18 @@ def test_a_time_that_names_no_frame_is_refused(session):
     session.track(FRAMES[0])
     with pytest.raises(FrameNotAvailableError, match="the newest is 1800000000"):
         session.add("car", BOXES[0], at_time=0.0)
-    for wrong in ({"at_time": float("nan")}, {"at_time": "now"}, {"at": 0, "at_time": START}):
+    bad_times = [{"at_time": time} for time in (float("nan"), "now", 10**400)]
+    for wrong in (*bad_times, {"at": 0, "at_time": START}):
         with pytest.raises(InvalidRequestError):
             session.add("car", BOXES[0], **wrong)
+
+
+def test_a_capture_time_is_taken_by_an_async_session_that_opens_on_first_use(server):
+    async def add_first():
+        async with AsyncClient(server.address, connect_timeout=30) as client:
+            return await client.session().add("car", BOXES[0], at_time=START)
+
+    assert asyncio.run(add_first()).pending
 
 
 def test_a_target_is_found_again_once(client):

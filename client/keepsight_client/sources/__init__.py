@@ -8,7 +8,7 @@ try:
     from keepsight_client.sources.base import Source
     from keepsight_client.sources.folder import ImageFolder
     from keepsight_client.sources.locations import LocalFile, locate
-    from keepsight_client.sources.video import Video
+    from keepsight_client.sources.video import VideoSource
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError(
         f"reading sources needs {missing.name}: install keepsight-client[sources]"
@@ -34,7 +34,7 @@ def open_source(
     Over TLS, its certificate must come from a public authority, or from the one in `ca_file`.
     `verify=False` accepts any certificate, so the password may go to an impostor.
     """
-    place = locate(os.fspath(location), timeout, ca_file, verify)
-    if isinstance(place, LocalFile) and os.path.isdir(place.path):  # noqa: PTH112 (never raises)
-        return ImageFolder(place.path, rate)
-    return Video(place, rate, reconnect_timeout)
+    where = locate(os.fspath(location), timeout, ca_file, verify)
+    if isinstance(where, LocalFile) and os.path.isdir(where.path):  # noqa: PTH112 (never raises)
+        return ImageFolder(where.path, rate)
+    return VideoSource(where, rate, reconnect_timeout)

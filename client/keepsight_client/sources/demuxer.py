@@ -11,7 +11,7 @@ import av
 
 from keepsight_client.errors import SourceError
 from keepsight_client.frames import Codec, Frame
-from keepsight_client.sources.annex_b import AnnexB
+from keepsight_client.sources.annex_b import AnnexBConverter
 from keepsight_client.sources.base import DEFAULT_RATE
 from keepsight_client.sources.first_picture import Orientation, find_first_picture
 from keepsight_client.sources.timing import ProgramStreamClock, StreamClock, join_segments
@@ -19,7 +19,7 @@ from keepsight_client.sources.timing import ProgramStreamClock, StreamClock, joi
 _log = logging.getLogger("keepsight_client.sources")
 
 _PACKET_CODECS: dict[str, Codec] = {"h264": "h264", "hevc": "h265"}
-_NO_TIME_STAMPS = 0x80  # AVFMT_NOTIMESTAMPS, a flag of a format
+_NO_TIMESTAMPS = 0x80  # AVFMT_NOTIMESTAMPS, a flag of a format
 _PROGRESSIVE_FIELD_ORDERS = {0, 1}
 
 
@@ -45,7 +45,7 @@ class Demuxer:
         self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
 
         # A bare stream has no container to state its rate, so FFmpeg makes one up.
-        bare = bool(container.format.flags & _NO_TIME_STAMPS)
+        bare = bool(container.format.flags & _NO_TIMESTAMPS)
         own_rate = stream.codec_context.framerate if bare else None
         stated_rate = float(own_rate or stream.average_rate or stream.guessed_rate or DEFAULT_RATE)
         self._untimed = bare or container.format.name == "avi"
@@ -60,15 +60,15 @@ class Demuxer:
 
     def frames(self) -> Iterator[Frame]:
         """Yield frames in decoding order, timed in seconds from the first."""
-        tick = None if self._untimed else self._stream.time_base
+        time_base = None if self._untimed else self._stream.time_base
         start = 0 if self.live else self._stream.start_time or 0
         counted = self._partly_timed and not self.codec
         clock = (ProgramStreamClock if counted else StreamClock)(
-            float(tick) if tick else None, start, 1 / self.rate
+            float(time_base) if time_base else None, start, 1 / self.rate
         )
         packets = self._packets
-        if tick and not self.live:
-            packets = join_segments(packets, period=round(1 / self.rate / tick))
+        if time_base and not self.live:
+            packets = join_segments(packets, period=round(1 / self.rate / time_base))
         if self.codec:
             return self._video_packets(packets, clock)
         if self.is_jpeg and not self._orientation.mirrored:
@@ -97,32 +97,33 @@ class Demuxer:
         if self.is_jpeg and "mov" not in self._container.format.name:
             return  # Any rotation is in the EXIF, which the server applies.
         context = self._stream.codec_context
-        packets, place, self._orientation = find_first_picture(context, self._packets)
-        if self.codec and place is not None:
-            first = packets[place]
+        packets, position, self._orientation = find_first_picture(context, self._packets)
+        if self.codec and position is not None:
+            first = packets[position]
             trimmed = first.is_discard and context.has_b_frames
-            if trimmed or self._orientation.mirrored or not self._starts_alone(packets, place):
+            needs_decoding = trimmed or self._orientation.mirrored
+            if needs_decoding or not self._is_first_keyframe(packets, position):
                 self.codec = None
             else:
-                packets = packets[place:]
+                packets = packets[position:]
         self._packets = itertools.chain(packets, self._packets)
 
-    def _starts_alone(self, packets: list["av.Packet[Any]"], place: int) -> bool:
+    def _is_first_keyframe(self, packets: list["av.Packet[Any]"], position: int) -> bool:
         """Whether that picture is a keyframe, and not the end of an intra refresh."""
-        is_keyframe = AnnexB(self._stream).is_keyframe
-        return is_keyframe(packets[place]) and not any(map(is_keyframe, packets[:place]))
+        is_keyframe = AnnexBConverter(self._stream).is_keyframe
+        return is_keyframe(packets[position]) and not any(map(is_keyframe, packets[:position]))
 
     def _video_packets(
         self, packets: Iterator["av.Packet[Any]"], clock: StreamClock
     ) -> Iterator[Frame]:
         first_time = None
-        for unit in AnnexB(self._stream).access_units(packets, self.live):
-            time = clock.seconds(unit.stamp)
+        for unit in AnnexBConverter(self._stream).access_units(packets, self.live):
+            time = clock.seconds(unit.pts)
             if first_time is None:
                 first_time = time
             elif time > first_time:
                 first_time = -math.inf
-            # Just before the first keyframe lie pictures that refer to what we never saw.
+            # Leading pictures are shown before the first keyframe, and need earlier packets.
             leading = time < first_time
             yield Frame(
                 unit.data,

@@ -12,7 +12,8 @@ from av.sidedata.sidedata import Type as SideData
 
 from keepsight_client.sources.annex_b import copy_of
 
-_MAX_PACKETS = 600  # they are all kept in memory
+# The search gives up after this many packets, since they are all kept in memory.
+_MAX_PACKETS = 600
 
 
 class Orientation(NamedTuple):
@@ -25,7 +26,7 @@ class Orientation(NamedTuple):
 class FirstPicture(NamedTuple):
     packets: list["av.Packet[Any]"]
     """The packets that were read to find it."""
-    place: int | None
+    position: int | None
     """Which of them holds it. None if none gave a picture."""
     orientation: Orientation
 

@@ -11,8 +11,8 @@ import av
 import certifi
 from av.container import InputContainer
 
+from keepsight_client.common.redaction import redact_url
 from keepsight_client.errors import SourceError
-from keepsight_client.redaction import redact_url
 
 _LOGIN = re.compile(r"[\w.-]+:.*@")
 _LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")

@@ -9,7 +9,7 @@ from collections.abc import Iterator
 
 import av
 
-from keepsight_client.backoff import pauses
+from keepsight_client.common.backoff import backoff_delays
 from keepsight_client.errors import SourceError
 from keepsight_client.frames import Frame
 from keepsight_client.sources.base import Source
@@ -19,12 +19,14 @@ from keepsight_client.sources.locations import LocalFile, Location
 _log = logging.getLogger("keepsight_client.sources")
 
 # MJPEG frames are timed as they arrive; those that arrive in a burst are spread this far apart.
-_LEAST_SPACING_SECONDS = 0.005
-# A stamp this far behind the previous frame, or ahead of now, means the camera's clock was set.
-_JUMP_SECONDS = 30.0
+_MIN_SPACING_SECONDS = 0.005
+# A timestamp this far behind the previous frame, or ahead of now, means the camera's clock was set.
+_CLOCK_JUMP_SECONDS = 30.0
+_FIRST_BACKOFF_SECONDS = 0.2
+_MAX_BACKOFF_SECONDS = 5.0
 
 
-class Video(Source):
+class VideoSource(Source):
     """A file's frames are timed from its start, and a camera's in Unix time."""
 
     def __init__(
@@ -96,10 +98,9 @@ class Video(Source):
         origin = None
         for frame in self._read(demuxer):
             stream_time = frame.time or 0.0
-            arrival = max(time.time(), self._latest_time + _LEAST_SPACING_SECONDS)
-            jumped = origin is not None and not (
-                self._latest_time - _JUMP_SECONDS < origin + stream_time < arrival + _JUMP_SECONDS
-            )
+            arrival = max(time.time(), self._latest_time + _MIN_SPACING_SECONDS)
+            low, high = self._latest_time - _CLOCK_JUMP_SECONDS, arrival + _CLOCK_JUMP_SECONDS
+            jumped = origin is not None and not low < origin + stream_time < high
             if origin is None or jumped or demuxer.is_jpeg:
                 origin = arrival - stream_time
             self._latest_time = max(self._latest_time, origin + stream_time)
@@ -108,8 +109,8 @@ class Video(Source):
 
     def _redial(self) -> Demuxer | None:
         deadline = time.monotonic() + self._reconnect_timeout
-        for pause in pauses(first=0.2, longest=5.0):
-            if self._closed.wait(pause):
+        for delay in backoff_delays(_FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS):
+            if self._closed.wait(delay):
                 break
             try:
                 demuxer = self._open()

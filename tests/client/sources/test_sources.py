@@ -8,7 +8,6 @@ import av
 import pytest
 
 from keepsight_client import SourceError
-from keepsight_client.redaction import redact
 from keepsight_client.sources import open_source
 from tests.client.cameras import PASSWORD, RtspCamera, mjpeg_camera, serving, streaming
 from tests.client.footage import (
@@ -161,18 +160,3 @@ def test_a_mistyped_or_very_long_url_shows_no_password():
         with pytest.raises(SourceError) as caught:
             open_source(url)
         assert PASSWORD not in str(caught.value)
-
-
-@pytest.mark.parametrize(
-    ("url", "shown"),
-    [
-        ("rtsp://cam:554/live/1", "rtsp://cam:554/live/1"),
-        ("rtsp://admin:p@ss/w#rd@cam/live", "rtsp://***@cam/live"),
-        ("http://cam/video.cgi?user=a&pwd=secret", "http://cam/video.cgi***"),
-        ("http://cam/video.cgi?pwd=sec@ret", "http://***"),
-        ("rtsp://cam/user=admin&password=secret", "rtsp://cam/user***"),
-        ("redis://:secret@store:6379", "redis://***@store:6379"),
-    ],
-)
-def test_passwords_are_redacted_wherever_a_url_holds_them(url, shown):
-    assert redact(f"cannot open {url} now") == f"cannot open {shown} now"

@@ -1,4 +1,6 @@
 import asyncio
+import gc
+import inspect
 import uuid
 
 import pytest
@@ -92,6 +94,28 @@ def test_closing_the_client_closes_its_sessions(client):
     client.close()
     with pytest.raises(sdk.SessionNotFoundError):
         client.get_session(session.id)
+
+
+def test_closing_the_client_closes_a_session_that_its_caller_has_dropped(client):
+    session_id = client.session().id
+    gc.collect()
+    client.close()
+    with pytest.raises(sdk.SessionNotFoundError):
+        client.get_session(session_id)
+
+
+def public_parameters(kind):
+    methods = inspect.getmembers(kind, inspect.isfunction)
+    return {
+        name: [(p.name, p.kind, p.default) for p in inspect.signature(method).parameters.values()]
+        for name, method in methods
+        if not name.startswith("_")
+    }
+
+
+def test_the_async_classes_have_the_same_calls_with_the_same_defaults():
+    assert public_parameters(sdk.AsyncClient) == public_parameters(sdk.Client)
+    assert public_parameters(sdk.AsyncSession) == public_parameters(sdk.Session)
 
 
 def test_an_absent_server_is_named(connect):

@@ -4,8 +4,8 @@ import random
 from collections.abc import Iterator
 
 
-def pauses(first: float, longest: float) -> Iterator[float]:
-    """Yield growing pauses in seconds, jittered so that cameras cut off together spread out."""
+def backoff_delays(first: float, longest: float) -> Iterator[float]:
+    """Yield doubling delays in seconds. Jitter spreads out cameras that were cut off together."""
     ceiling = first
     while True:
         yield random.uniform(ceiling / 2, ceiling)

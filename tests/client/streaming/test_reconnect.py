@@ -2,8 +2,9 @@ import contextlib
 
 import pytest
 
-from keepsight_client import DeadlineError, UnavailableError, ledger
+from keepsight_client import DeadlineError, UnavailableError
 from keepsight_client.sources import open_source
+from keepsight_client.streaming import resend_buffer
 from tests.client.footage import BOXES, JPEGS, is_on_target, write_video
 from tests.client.relay import Relay
 
@@ -48,7 +49,7 @@ def test_a_late_box_reaches_video_from_before_a_cut(connect, relay, tmp_path):
 
 def test_a_resume_that_cannot_replay_its_video_says_so(connect, relay, tmp_path, monkeypatch):
     packets = list(open_source(write_video(tmp_path / "video.mp4")))
-    monkeypatch.setattr(ledger, "_MOST_REPLAY_BYTES", len(packets[0].data))
+    monkeypatch.setattr(resend_buffer, "_MAX_REPLAY_BYTES", len(packets[0].data))
     with connect(relay.address).session(codec="h264") as session:
         session.add("car", BOXES[0])
         list(session.stream(packets[:8]))

@@ -14,7 +14,7 @@ SCENERY, CORNER = (200, 10, 50, 50), (20, 180, 40, 40)
 def test_lost_commands_are_sent_again_or_reported(start_server, redis_server):
     server = start_server(store=redis_server.url, resume_wait=0)
     with Client(server.address, timeout=120, reconnect_timeout=120) as client:
-        seen, hidden = client.session(), client.session()
+        seen, hidden, delayed = client.session(), client.session(), client.session()
         assert seen.add("removed", SCENERY).durable
         seen.track(JPEGS[0])
         redis_server.client.save()
@@ -24,6 +24,8 @@ def test_lost_commands_are_sent_again_or_reported(start_server, redis_server):
         list(seen.stream(JPEGS[1:20]))
         receipts.append(seen.add("waiting", CORNER))
         list(hidden.stream([JPEGS[0], BLACK]))
+        receipts.append(delayed.add("car", BOXES[0]))
+        list(delayed.stream([b"noise"] * 3))
         assert not any(receipt.durable for receipt in receipts)
         server.kill()
         redis_server.start()
@@ -39,3 +41,6 @@ def test_lost_commands_are_sent_again_or_reported(start_server, redis_server):
         (error,) = first.failed_commands
         assert (type(error), error.target_id) == (CommandLostError, "car")
         assert not second.failed_commands
+
+        # Its own frame was bad, so the box still waits for the first good one.
+        assert delayed.track(JPEGS[0]).targets["car"].box == tuple(BOXES[0])

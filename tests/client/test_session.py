@@ -172,7 +172,7 @@ def test_a_box_outside_its_frame_raises_with_the_reply_attached(session):
 
 def test_bad_frames_of_a_stream_get_replies_in_their_place(session):
     session.add("car", BOXES[0])
-    beyond_a_message = bytes(session._exchange.opened.limits.max_message_bytes + 1)
+    beyond_a_message = bytes(session._protocol.opened.limits.max_message_bytes + 1)
 
     replies = list(session.stream([JPEGS[0], b"noise", beyond_a_message, JPEGS[1]]))
 

@@ -1,49 +1,33 @@
-"""Where the server is, and how to prove who we are."""
+"""The server's address and the client's credentials."""
 
 import ipaddress
 import os
 import re
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 import grpc
 
-from keepsight_client.errors import InvalidSettingsError, Status
-from keepsight_client.redaction import redact
-
-SERVICE = "/keepsight.v1.TrackingService"
+from keepsight_client.common.redaction import redact
+from keepsight_client.errors import InvalidSettingsError
+from keepsight_client.tls import TLS
 
 _ADDRESS = re.compile(r"(?:\[(?P<v6>[0-9A-Fa-f:.]+)\]|(?P<host>[\w.-]+))(?P<port>:\d{1,5})?")
 _DEFAULT_PORT = 50051
 _CHANNEL_OPTIONS = {
-    # Otherwise channels share one connection, and so one worker.
+    # Without this, channels share one connection, and all sessions land on one worker.
     "grpc.use_local_subchannel_pool": 1,
     "grpc.max_receive_message_length": -1,
-    # A server that has vanished without a word is noticed, and redialled, within 15 s.
+    # Pings notice a server that has gone without closing the connection, within 15 s.
     "grpc.keepalive_time_ms": 5_000,
     "grpc.keepalive_timeout_ms": 10_000,
     "grpc.http2.ping_timeout_ms": 10_000,
     "grpc.http2.max_pings_without_data": 0,
     # Despite its name, this is how long one attempt to connect may take.
     "grpc.min_reconnect_backoff_ms": 5_000,
-    # We resend by ourselves, so gRPC need not keep copies of frames.
+    # The SDK does its own resending, so gRPC need not keep copies of frames.
     "grpc.enable_retries": 0,
 }
-
-
-@dataclass(frozen=True)
-class TLS:
-    """PEM files for an encrypted connection. `TLS()` trusts the public authorities."""
-
-    ca: str | os.PathLike[str] | None = None
-    """The authority that signed the server's certificate."""
-    certificate: str | os.PathLike[str] | None = None
-    """This client's certificate, for mutual TLS."""
-    key: str | os.PathLike[str] | None = None
-    """The private key of that certificate."""
-    server_name: str | None = None
-    """The name in the server's certificate, when it is not the host that is dialled."""
 
 
 class Endpoint:
@@ -75,12 +59,6 @@ class Endpoint:
         if self._credentials is None:
             return api.insecure_channel(self.address, self._options)
         return api.secure_channel(self.address, self._credentials, self._options)
-
-
-def read_status(error: Any) -> Status:
-    """How a call of either gRPC API failed."""
-    trailers = dict(tuple(error.trailing_metadata() or ()))
-    return Status(error.code(), error.details() or "", trailers.get("keepsight-reason"))
 
 
 def _is_loopback(host: str) -> bool:

@@ -1,0 +1,1 @@
+"""What both the sessions and the sources use."""

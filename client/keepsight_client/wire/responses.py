@@ -1,0 +1,105 @@
+"""Reads the server's messages into the SDK's results."""
+
+from collections.abc import Iterable
+
+from keepsight.v1 import tracking_pb2 as pb
+from keepsight_client.catalog import ParameterInfo, SessionInfo, TrackerInfo
+from keepsight_client.results import Box, Outcome, Receipt, Reply, Resume, State, Target, Timing
+from keepsight_client.wire.requests import CODECS
+from keepsight_client.wire.statuses import error_from_result
+
+_CODEC_NAMES = {number: name for name, number in CODECS.items()}
+_PARAMETER_TYPES = {pb.PARAMETER_TYPE_INT: int, pb.PARAMETER_TYPE_BOOL: bool}
+_STATES = {
+    number: State.__members__.get(name.removeprefix("TARGET_STATE_"), State.PENDING)
+    for name, number in pb.TargetState.items()
+}
+_OUTCOMES = {pb.FrameOutcome.Value(f"FRAME_OUTCOME_{outcome}"): outcome for outcome in Outcome}
+_RESUMES = {pb.Resume.Value(f"RESUME_{resume}"): resume for resume in Resume}
+
+
+def read_resume(opened: pb.Opened) -> Resume:
+    return _RESUMES.get(opened.resume, Resume.FROM_BOXES)
+
+
+def read_targets(messages: Iterable[pb.Target]) -> dict[str, Target]:
+    return {target.id: target for target in map(_read_target, messages)}
+
+
+def read_reply(result: pb.FrameResult) -> Reply:
+    size, timing = result.size, result.timing
+    return Reply(
+        result.frame_id,
+        result.capture_time_us / 1e6 if result.HasField("capture_time_us") else None,
+        (size.width, size.height),
+        _OUTCOMES.get(result.outcome, Outcome.SKIPPED),
+        read_targets(result.targets),
+        Timing(timing.queue_us / 1e6, timing.decode_us / 1e6, timing.track_us / 1e6),
+        error_from_result(result.error) if result.HasField("error") else None,
+        tuple(
+            error_from_result(failed.error, failed.target_id) for failed in result.failed_commands
+        ),
+    )
+
+
+def read_receipt(result: pb.CommandResult) -> Receipt:
+    """Raises the server's error if it refused the command."""
+    if result.HasField("error"):
+        raise error_from_result(result.error, result.target_id)
+    return Receipt(result.durable, result.pending)
+
+
+def read_trackers(response: pb.ListTrackersResponse) -> list[TrackerInfo]:
+    return [
+        TrackerInfo(
+            tracker.name,
+            tracker.summary,
+            tracker.name == response.default_tracker,
+            tuple(map(_read_parameter, tracker.parameters)),
+        )
+        for tracker in response.trackers
+    ]
+
+
+def read_session(session: pb.Session) -> SessionInfo:
+    settings = session.settings
+    aged = session.HasField("last_frame_age_seconds")
+    return SessionInfo(
+        id=session.session_id,
+        tracker=settings.tracker,
+        parameters=dict(settings.parameters),
+        codec=_CODEC_NAMES.get(settings.codec),
+        keep_latest=settings.overload_policy == pb.OVERLOAD_POLICY_KEEP_LATEST,
+        labels=dict(sorted(settings.labels.items())),
+        connected=session.connected,
+        worker=session.worker,
+        created=session.created_unix_us / 1e6,
+        last_frame_id=session.last_frame_id if session.HasField("last_frame_id") else None,
+        last_frame_age=session.last_frame_age_seconds if aged else None,
+        frame_count=session.frame_count,
+        skipped_frame_count=session.skipped_frame_count,
+        target_count=session.target_count,
+        targets=read_targets(session.targets),
+    )
+
+
+def _read_target(target: pb.Target) -> Target:
+    box = target.box
+    return Target(
+        target.target_id,
+        Box(box.x, box.y, box.width, box.height),
+        target.confidence,
+        _STATES.get(target.state, State.LOST),
+        target.occluded,
+        target.last_seen_time_us / 1e6 if target.HasField("last_seen_time_us") else None,
+        target.last_seen_frame_id,
+        target.found_again,
+        target.catching_up,
+    )
+
+
+def _read_parameter(parameter: pb.ParameterInfo) -> ParameterInfo:
+    kind = _PARAMETER_TYPES.get(parameter.type, float)
+    values = map(kind, (parameter.default_value, parameter.minimum, parameter.maximum))
+    default, minimum, maximum = values
+    return ParameterInfo(parameter.name, default, minimum, maximum, parameter.description)
