@@ -11,6 +11,7 @@ from .errors import StartupError
 
 # Elsewhere SO_REUSEPORT exists but sends every connection to one listener.
 KERNEL_BALANCES = sys.platform == "linux"
+_MAX_PORT = 65535
 
 
 class Address(NamedTuple):
@@ -20,7 +21,7 @@ class Address(NamedTuple):
     @classmethod
     def parse(cls, text: str) -> Self:
         host, _, port = text.strip().rpartition(":")
-        if not host or not port.isdecimal() or int(port) > 65535:
+        if not host or not port.isdecimal() or int(port) > _MAX_PORT:
             raise StartupError(f"{text!r} is not HOST:PORT, such as 127.0.0.1:50051")
         return cls(host.strip("[]"), int(port))
 

@@ -7,6 +7,8 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from .limits import MAX_TARGETS
+
 OFF = "off"
 
 
@@ -82,7 +84,9 @@ class Settings(BaseSettings):
         ge=1,
         description="Memory for one worker's sessions. Default: from the container or the machine.",
     )
-    max_targets: int = Field(default=64, ge=1, le=1024, description="Targets in one session.")
+    max_targets: int = Field(
+        default=64, ge=1, le=MAX_TARGETS, description="Targets in one session."
+    )
     history_seconds: float = Field(
         default=10.0, ge=0, le=60, description="How far back a late command can reach."
     )

@@ -8,8 +8,8 @@ from pathlib import Path
 from prometheus_client.parser import text_string_to_metric_families
 
 from keepsight.v1 import tracking_pb2 as pb
+from keepsight_server.messages.enums import short_names
 from keepsight_server.settings import Settings
-from keepsight_server.telemetry.metrics import label_values
 from tests.support.programs import require_program
 from tests.support.stubs import walk_jpegs
 
@@ -44,7 +44,7 @@ def test_every_metric_is_documented_with_its_labels(server):
 def test_every_error_reason_and_outcome_is_documented():
     page = (DOCS / "protocol.md").read_text()
     for enum in (pb.ErrorReason, pb.FrameOutcome):
-        names = label_values(enum.DESCRIPTOR).values()
+        names = short_names(enum.DESCRIPTOR).values()
         assert [name for name in names if f"`{name.upper()}`" not in page] == []
 
 

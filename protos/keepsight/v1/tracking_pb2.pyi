@@ -268,7 +268,7 @@ class _TargetState:
 class _TargetStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TargetState.ValueType], _builtins.type):
     DESCRIPTOR: _descriptor.EnumDescriptor
     TARGET_STATE_UNSPECIFIED: _TargetState.ValueType  # 0
-    """It waits for its first frame. Only in Opened and Session."""
+    """No state is given. Never sent in a FrameResult."""
     TARGET_STATE_TRACKING: _TargetState.ValueType  # 1
     """Seen. The box is measured."""
     TARGET_STATE_PARTIALLY_OCCLUDED: _TargetState.ValueType  # 2
@@ -294,7 +294,7 @@ class TargetState(_TargetState, metaclass=_TargetStateEnumTypeWrapper):
     """Whether a target is seen, and if not, why."""
 
 TARGET_STATE_UNSPECIFIED: TargetState.ValueType  # 0
-"""It waits for its first frame. Only in Opened and Session."""
+"""No state is given. Never sent in a FrameResult."""
 TARGET_STATE_TRACKING: TargetState.ValueType  # 1
 """Seen. The box is measured."""
 TARGET_STATE_PARTIALLY_OCCLUDED: TargetState.ValueType  # 2
@@ -329,6 +329,8 @@ class _DrainReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_DrainReas
     """It is stopping. The session has been saved."""
     DRAIN_REASON_REBALANCE: _DrainReason.ValueType  # 2
     """Another worker has fewer sessions."""
+    DRAIN_REASON_NOT_READING: _DrainReason.ValueType  # 3
+    """The client has stopped reading its results. The session has been saved."""
 
 class DrainReason(_DrainReason, metaclass=_DrainReasonEnumTypeWrapper):
     """Why a worker sends a client elsewhere."""
@@ -339,6 +341,8 @@ DRAIN_REASON_SHUTDOWN: DrainReason.ValueType  # 1
 """It is stopping. The session has been saved."""
 DRAIN_REASON_REBALANCE: DrainReason.ValueType  # 2
 """Another worker has fewer sessions."""
+DRAIN_REASON_NOT_READING: DrainReason.ValueType  # 3
+"""The client has stopped reading its results. The session has been saved."""
 Global___DrainReason: _TypeAlias = DrainReason  # noqa: Y015
 
 class _ErrorReason:
@@ -1322,12 +1326,13 @@ class Target(_message.Message):
     LAST_SEEN_TIME_US_FIELD_NUMBER: _builtins.int
     FOUND_AGAIN_FIELD_NUMBER: _builtins.int
     CATCHING_UP_FIELD_NUMBER: _builtins.int
+    PENDING_FIELD_NUMBER: _builtins.int
     target_id: _builtins.str
     """The caller's name for it."""
     confidence: _builtins.float
     """The chance that the box is on the target, from 0 to 1."""
     state: Global___TargetState.ValueType
-    """Whether it is seen, and if not, why."""
+    """Whether it is seen, and if not, why. Unset while it is pending."""
     occluded: _builtins.bool
     """It is not seen: true in every state but TRACKING and PARTIALLY_OCCLUDED."""
     last_seen_frame_id: _builtins.int
@@ -1339,6 +1344,10 @@ class Target(_message.Message):
     catching_up: _builtins.bool
     """A late box is still being followed to the present. The state is OCCLUDED, and the box is
     where the target was on last_seen_frame_id.
+    """
+    pending: _builtins.bool
+    """It has been added, and waits for its first frame. It has no state yet, and the box is the one
+    that was sent. Only in Opened and Session.
     """
     @_builtins.property
     def box(self) -> Global___Box:
@@ -1356,10 +1365,11 @@ class Target(_message.Message):
         last_seen_time_us: _builtins.int | None = ...,
         found_again: _builtins.bool = ...,
         catching_up: _builtins.bool = ...,
+        pending: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "last_seen_time_us", b"last_seen_time_us"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "catching_up", b"catching_up", "confidence", b"confidence", "found_again", b"found_again", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "state", b"state", "target_id", b"target_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "catching_up", b"catching_up", "confidence", b"confidence", "found_again", b"found_again", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "pending", b"pending", "state", b"state", "target_id", b"target_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__last_seen_time_us: _TypeAlias = _typing.Literal["last_seen_time_us"]  # noqa: Y015
     _WhichOneofArgType__last_seen_time_us: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us"]  # noqa: Y015
@@ -1432,6 +1442,7 @@ class Held(_message.Message):
     """Sent when a packet has raised the number of results that wait for later packets, as the first
     packets of a stream with B-frames do. A client that waits for each result before it sends the
     next frame would hang here: keep more than frame_count frames in flight, or send Flush.
+    It is sent once more after a half-close, ahead of the results that were waiting.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -1439,7 +1450,7 @@ class Held(_message.Message):
     FRAME_ID_FIELD_NUMBER: _builtins.int
     FRAME_COUNT_FIELD_NUMBER: _builtins.int
     frame_id: _builtins.int
-    """The packet just handled."""
+    """The newest packet handled."""
     frame_count: _builtins.int
     """How many frames are unanswered now: at most 17."""
     def __init__(

@@ -8,9 +8,7 @@ from typing import Any
 
 import grpc
 
-from keepsight.v1 import tracking_pb2 as pb
-
-from ..errors import Refusal, StartupError
+from ..errors import Reason, Refusal, StartupError
 from ..network import Address
 from ..settings import Settings
 
@@ -60,7 +58,7 @@ class Access:
         else:
             return ANONYMOUS
         if not name:
-            raise Refusal(pb.ERROR_REASON_UNAUTHENTICATED, problem)
+            raise Refusal(Reason.UNAUTHENTICATED, problem)
         return name
 
     def _check_exposure(self, address: Address) -> None:

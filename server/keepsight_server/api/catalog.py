@@ -8,7 +8,7 @@ from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import DEFAULT_TRACKER, describe_trackers
 
-from ..session.saving import every_target, seconds_since
+from ..session.saved import seconds_since
 from ..store import Entry
 
 _PARAMETER_TYPES = {
@@ -16,7 +16,7 @@ _PARAMETER_TYPES = {
     int: pb.PARAMETER_TYPE_INT,
     float: pb.PARAMETER_TYPE_FLOAT,
 }
-_SILENT_HOLDER_SECONDS = 10.0
+_MAX_RECORD_AGE_SECONDS = 10.0  # a holder that has not saved for this long is taken to be dead
 
 
 @cache
@@ -42,10 +42,16 @@ def session_view(session_id: str, entry: Entry, live: stored.Record | None) -> p
         saved = live or stored.Record.FromString(entry.record)
     except DecodeError:
         return pb.Session(session_id=session_id)  # enough to delete it by
-    view, age = saved.session, seconds_since(saved)
-    view.connected = entry.held and age < _SILENT_HOLDER_SECONDS
+    view, age = saved.session, seconds_since(saved.saved_unix_us)
+    view.connected = entry.held and age < _MAX_RECORD_AGE_SECONDS
     if not view.connected and view.HasField("last_frame_age_seconds"):
         view.last_frame_age_seconds += age
-    view.targets.extend(every_target(saved)[len(view.targets) :])
+    view.targets.extend(pending_targets(saved))
     view.target_count = len(view.targets)
     return view
+
+
+def pending_targets(record: stored.Record) -> list[pb.Target]:
+    """The targets that have been added, and wait for their first frame."""
+    adds = [each.command for each in record.waiting if each.command.HasField("add")]
+    return [pb.Target(target_id=each.target_id, box=each.add.box, pending=True) for each in adds]

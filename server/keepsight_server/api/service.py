@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from contextlib import suppress
 from typing import Any
 
 import grpc
@@ -10,22 +9,24 @@ from google.protobuf.message import Message
 
 from keepsight.v1 import tracking_pb2 as pb
 
-from ..errors import Redirect, Refusal, session_not_found
+from ..errors import Refusal, session_not_found
 from ..limits import MAX_PAGE_SIZE, check_name
-from ..runtime.manager import Registry
-from ..runtime.resources import Resources
+from ..messages.results import status_of
+from ..messages.storage import record_message
+from ..runtime.manager import SessionManager
+from ..runtime.resources import WorkerResources
 from ..store import Entry, Key, Store
 from .access import Access, Context
 from .catalog import session_view, tracker_list
-from .track_call import ClientGone, Wire
+from .track_call import TrackCall
 
 SERVICE_NAME = pb.DESCRIPTOR.services_by_name["TrackingService"].full_name
 
 
 class TrackingService:
-    def __init__(self, resources: Resources, registry: Registry, access: Access) -> None:
+    def __init__(self, resources: WorkerResources, manager: SessionManager, access: Access) -> None:
         self._resources = resources
-        self._registry = registry
+        self._manager = manager
         self._access = access
 
     def handler(self) -> grpc.GenericRpcHandler:
@@ -51,15 +52,13 @@ class TrackingService:
         return grpc.unary_unary_rpc_method_handler(call, request_type.FromString)
 
     async def _track(self, _requests: object, context: Context) -> None:
-        wire = Wire(context)
         try:
-            await self._registry.serve(wire, self._access.principal(context))
-        except Refusal as refusal:
+            principal = self._access.principal(context)
+        except Refusal as unauthenticated:
+            _set_status(context, unauthenticated)
+            return
+        if refusal := await TrackCall(context, self._manager, self._resources).serve(principal):
             _set_status(context, refusal)
-            if isinstance(refusal, Redirect) and not wire.blocked_seconds:
-                response = pb.TrackResponse(draining=pb.Draining(reason=refusal.why))
-                with suppress(ClientGone):
-                    await wire.write(response.SerializeToString())
 
     async def _list_trackers(self, _principal: str, _request: pb.ListTrackersRequest) -> Message:
         return await asyncio.to_thread(tracker_list)  # it may compile trackers
@@ -97,12 +96,15 @@ class TrackingService:
 
         if not await self._resources.store.write(delete):
             raise session_not_found(key.session_id)
-        await self._registry.end(key, session_not_found(key.session_id))
+        await self._manager.stop(key, session_not_found(key.session_id))
         await self._resources.store.purge()  # so that its pictures leave the disk now
         return pb.DeleteSessionResponse()
 
     async def _view(self, key: Key, entry: Entry) -> pb.Session:
-        return session_view(key.session_id, entry, await self._registry.live_record(key))
+        runner = self._manager.find(key)
+        record = await runner.live_record() if runner else None
+        live = record_message(record, self._resources.name) if record else None
+        return session_view(key.session_id, entry, live)
 
 
 def _key(principal: str, session_id: str) -> Key:
@@ -111,6 +113,6 @@ def _key(principal: str, session_id: str) -> Key:
 
 
 def _set_status(context: Context, refusal: Refusal) -> None:
-    context.set_code(refusal.status)
+    context.set_code(status_of(refusal.reason))
     context.set_details(str(refusal))
-    context.set_trailing_metadata((("keepsight-reason", pb.ErrorReason.Name(refusal.reason)),))
+    context.set_trailing_metadata((("keepsight-reason", f"ERROR_REASON_{refusal.reason.name}"),))

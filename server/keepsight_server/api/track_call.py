@@ -1,80 +1,108 @@
-"""The two directions of one Track call."""
+"""One Track call: it passes the client's requests to a session's runner, and writes the answers."""
 
 import asyncio
-from time import monotonic, perf_counter
+from contextlib import suppress
+from functools import partial
+from time import monotonic
 
 import grpc
-from google.protobuf.message import DecodeError
 
 from keepsight.v1 import tracking_pb2 as pb
 
-from ..errors import Refusal
+from ..errors import Reason, Redirect, Refusal
 from ..limits import OPEN_TIMEOUT_SECONDS
-from ..media.frames import Incoming
-from ..session.session import Request
+from ..runtime.manager import SessionManager
+from ..runtime.requests import Finish, Response, SenderGone
+from ..runtime.resources import WorkerResources
+from ..runtime.runner import SessionRunner
+from ..telemetry import metrics
+from . import track_messages
 from .access import Context
-from .raw_frames import raw_frame_in
 
 _TRANSPORT_ERRORS = (grpc.aio.BaseError, asyncio.InvalidStateError)
+_REFUSED_OPEN_LABELS = {
+    Reason.DRAINING: "redirected",
+    Reason.SESSION_NOT_FOUND: "not_found",
+    Reason.TOO_MANY_SESSIONS: "exhausted",
+}
 
 
-class ClientGone(Exception):
-    """The call was cancelled or its connection broke."""
+class TrackCall:
+    """To the runner it is the session's Sender."""
 
-
-class Wire:
-    """Messages cross gRPC as bytes, so that a malformed one is answered like any other fault."""
-
-    def __init__(self, context: Context) -> None:
+    def __init__(
+        self, context: Context, manager: SessionManager, resources: WorkerResources
+    ) -> None:
         self._context = context
+        self._manager = manager
+        self._resources = resources
         self._writing_since: float | None = None
 
     @property
     def blocked_seconds(self) -> float:
-        """For how long the client has not taken the message being written."""
         return 0.0 if self._writing_since is None else monotonic() - self._writing_since
 
-    async def read_open(self) -> pb.Open:
+    async def respond(self, response: Response) -> None:
+        await self._write(track_messages.response_message(response, self._resources))
+
+    async def serve(self, principal: str) -> Refusal | None:
+        """Returns what the call is to fail with, or None if it ends with OK."""
+        try:
+            runner = await self._open(principal)
+        except Refusal as refused:
+            await self._announce_redirect(refused)
+            return refused
+        reader = asyncio.create_task(runner.stop_on_error(partial(self._read_requests, runner)))
+        try:
+            refusal = await runner.wait_until_ended()
+        except asyncio.CancelledError:
+            runner.stop(SenderGone())
+            raise
+        finally:
+            reader.cancel()
+        await self._announce_redirect(refusal)
+        return refusal
+
+    async def _open(self, principal: str) -> SessionRunner:
         try:
             async with asyncio.timeout(OPEN_TIMEOUT_SECONDS):
-                request = await self.read()
+                message = track_messages.parse_first(await self._read())
         except TimeoutError:
-            message = f"no Open came within {OPEN_TIMEOUT_SECONDS} s"
-            raise Refusal(pb.ERROR_REASON_OPEN_TIMEOUT, message) from None
-        if not isinstance(request, pb.Open):
-            raise Refusal(pb.ERROR_REASON_INVALID_REQUEST, "the first message must be Open")
-        return request
+            problem = f"no Open came within {OPEN_TIMEOUT_SECONDS} s"
+            raise Refusal(Reason.OPEN_TIMEOUT, problem) from None
+        try:
+            return await self._manager.open(principal, track_messages.read_open(message), self)
+        except Refusal as refusal:
+            outcome = _REFUSED_OPEN_LABELS.get(refusal.reason, "refused")
+            self._resources.meter.add(metrics.OPENS, outcome)
+            raise
 
-    async def read(self) -> Request | pb.Open | pb.Close | None:
-        """Returns None when the client has no more to send."""
+    async def _read_requests(self, runner: SessionRunner) -> None:
+        while runner.accepts_requests:
+            request = track_messages.read_request(await self._read())
+            if isinstance(request, Finish):
+                runner.finish(request)
+                return
+            await runner.submit(request)
+            del request  # or an idle stream would keep its last frame in memory
+
+    async def _announce_redirect(self, refusal: Refusal | None) -> None:
+        if isinstance(refusal, Redirect) and self._writing_since is None:
+            with suppress(SenderGone):
+                await self._write(track_messages.draining_message(refusal.why))
+
+    async def _read(self) -> bytes | None:
+        """Returns None when the client has no more to send, or has gone."""
         try:
             data = await self._context.read()
         except _TRANSPORT_ERRORS:
             return None
-        if not isinstance(data, bytes):
-            return None
-        arrived = perf_counter()
-        try:
-            if frame := raw_frame_in(data, arrived):
-                return frame
-            message = pb.TrackRequest.FromString(data)
-        except DecodeError:
-            return Refusal(pb.ERROR_REASON_INVALID_REQUEST, "the message is not a TrackRequest")
-        kind = message.WhichOneof("kind")
-        if kind == "frame":
-            return Incoming.of(message.frame, arrived)
-        if kind is None:
-            return Refusal(pb.ERROR_REASON_INVALID_REQUEST, "the message is empty")
-        # Parsed again without unknown fields, so that keeping it does not keep their memory.
-        part = getattr(message, kind)
-        part.DiscardUnknownFields()
-        request: Request | pb.Open | pb.Close = part.FromString(part.SerializeToString())
-        return request
+        return data if isinstance(data, bytes) else None
 
-    async def write(self, response: bytes) -> None:
+    async def _write(self, message: pb.TrackResponse) -> None:
         self._writing_since = monotonic()
         try:
-            await self._context.write(response)
+            await self._context.write(message.SerializeToString())
         except _TRANSPORT_ERRORS as error:
-            raise ClientGone from error
+            raise SenderGone from error
         self._writing_since = None

@@ -1,97 +1,78 @@
-"""A frame on its way through a session."""
+"""A frame as the client sent it, and as a source hands it back. Neither is ever changed."""
 
-from dataclasses import dataclass
-from typing import Self
+from enum import StrEnum, auto
+from typing import NamedTuple, Self
 
-from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import Frame
 
-from ..errors import Refusal
+from ..errors import Failure, Reason, Refusal
 from .decoding import DecodeError, DecodeReason
 
 Size = tuple[int, int]
 
-_GAPS = (pb.DISCONTINUITY_GAP, pb.DISCONTINUITY_RESTART)
-_CLOCK_JUMPS = (pb.DISCONTINUITY_CLOCK_JUMP, pb.DISCONTINUITY_RESTART)
 _REASONS = {
-    DecodeReason.EMPTY: pb.ERROR_REASON_EMPTY_FRAME,
-    DecodeReason.CORRUPT: pb.ERROR_REASON_CORRUPT_FRAME,
-    DecodeReason.TOO_LARGE: pb.ERROR_REASON_FRAME_TOO_LARGE,
-    DecodeReason.UNSUPPORTED: pb.ERROR_REASON_UNSUPPORTED_FORMAT,
+    DecodeReason.EMPTY: Reason.EMPTY_FRAME,
+    DecodeReason.CORRUPT: Reason.CORRUPT_FRAME,
+    DecodeReason.TOO_LARGE: Reason.FRAME_TOO_LARGE,
+    DecodeReason.UNSUPPORTED: Reason.UNSUPPORTED_FORMAT,
 }
 
 
-@dataclass(slots=True, eq=False)
-class Incoming:
-    """Each read of a message's bytes copies them, so they are read once and kept here."""
+class Payload(StrEnum):
+    NONE = auto()
+    IMAGE = auto()
+    RAW = auto()
+    PACKET = auto()
+
+
+class RawLayout(NamedTuple):
+    pixel_format: str
+    width: int
+    height: int
+
+
+class EncodedFrame(NamedTuple):
+    """An image file, raw pixels or a video packet, with what the client says about it."""
 
     frame_id: int
     arrived: float
-    payload: str | None
-    data: bytes = b""
+    """When the worker read it, by `perf_counter`."""
+    payload: Payload
+    data: bytes
     time_us: int | None = None
+    """Its capture time, or else a packet's presentation time."""
     gap: bool = False
+    """Data was lost before it."""
     clock_jump: bool = False
     damaged: bool = False
-    layout: tuple["pb.PixelFormat.ValueType", int, int] | None = None
-    pixels_start: int = 0
-    """Where raw pixels begin in `data`, which may be the whole message that they came in."""
+    raw_layout: RawLayout | None = None
     presentation_us: int = 0
     keyframe: bool = True
     decode_only: bool = False
+    """It is replayed after a resume to rebuild the decoder's state, and gets no result."""
+    rejection: Failure | None = None
+    """Why the worker will not read it."""
 
-    # What the source finds out.
-    size: Size = (0, 0)
-    gradual: bool = False
-    """A keyframe of intra refresh, from which the picture is whole only some frames later."""
-    picture: Frame | None = None
-    error: pb.Error | None = None
+    def rejected(self, failure: Failure) -> Self:
+        """A stand-in without the bytes, so that the frame's result keeps its place in the order."""
+        return self._replace(data=b"", rejection=failure)
+
+
+class ReadyFrame(NamedTuple):
+    """A frame whose turn has come, in display order, with what its source has found out."""
+
+    frame: EncodedFrame
+    error: Failure | None = None
     awaits_keyframe: bool = False
-    decode_seconds: float = 0.0
+    size: Size = (0, 0)
+    """The size of a video frame. Ask the source, which can also measure a still image."""
+    decoded: Frame | None = None
+    """The picture of a video frame, before it is turned upright. Ask the source for this too."""
 
-    @classmethod
-    def of(cls, message: pb.Frame, arrived: float) -> Self:
-        frame = cls(message.frame_id, arrived, message.WhichOneof("payload"))
-        if frame.payload == "image":
-            frame.data = message.image
-        elif frame.payload == "raw":
-            raw = message.raw
-            frame.data, frame.layout = raw.data, (raw.format, raw.width, raw.height)
-        elif frame.payload == "packet":
-            packet = message.packet
-            frame.data, frame.keyframe = packet.data, packet.keyframe
-            frame.decode_only = packet.decode_only
-            frame.time_us = frame.presentation_us = packet.presentation_time_us
-        if message.HasField("capture_time_us"):
-            frame.time_us = message.capture_time_us
-        frame.damaged = message.damaged
-        if mark := message.discontinuity:
-            frame.gap, frame.clock_jump = mark in _GAPS, mark in _CLOCK_JUMPS
-        return frame
 
-    @property
-    def pixels(self) -> memoryview:
-        return memoryview(self.data)[self.pixels_start :]
-
-    def as_still(self) -> pb.Frame:
-        """The id and the pixels of a still image, as a message again."""
-        if self.layout is None:
-            return pb.Frame(frame_id=self.frame_id, image=self.data, damaged=self.damaged)
-        layout, width, height = self.layout
-        raw = pb.RawImage(format=layout, width=width, height=height, data=bytes(self.pixels))
-        return pb.Frame(frame_id=self.frame_id, raw=raw, damaged=self.damaged)
-
-    def fail(self, cause: DecodeError) -> None:
-        self.error = Refusal(_REASONS[cause.reason], str(cause)).to_message()
+def decode_failure(error: DecodeError) -> Failure:
+    return Refusal(_REASONS[error.reason], str(error)).failure
 
 
 def turned_size(size: Size, quarter_turns: int) -> Size:
     return (size[1], size[0]) if quarter_turns % 2 else size
-
-
-def size_message(size: Size) -> pb.Size:
-    return pb.Size(width=size[0], height=size[1])
-
-
-def size_of(message: pb.Size) -> Size:
-    return message.width, message.height

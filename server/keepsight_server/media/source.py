@@ -1,14 +1,18 @@
-"""What a session asks of its pictures, whether they come as still images or as video."""
+"""What a session asks of its frames, whether they come as still images or as video."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Generator, Mapping
+from collections.abc import Callable, Collection, Generator, Iterable
+from typing import Any
 
 from keepsight_trackers import Frame
 
-from .frames import Incoming, Size
-from .history import History
+from .frames import EncodedFrame, ReadyFrame, Size
+from .history import FrameHistory
 
-Reading = Generator[None, None, Frame | None]
+ReserveMemory = Callable[[int], bool]
+"""Asks the worker for that many more bytes before they are used. False refuses them."""
+
+PausingRead = Generator[None, None, Frame | None]
 """Pauses after each packet that it decodes on the way, and returns the picture if there is one."""
 
 
@@ -16,7 +20,7 @@ class Replay(ABC):
     """Reads answered frames once more, in display order, without disturbing the newer ones."""
 
     @abstractmethod
-    def read(self, frame_id: int, reduction: int) -> Reading: ...
+    def read(self, frame_id: int, reduction: int) -> PausingRead: ...
 
     def finish(self) -> None:  # noqa: B027 (optional)
         """Called when the replay has reached the present."""
@@ -26,13 +30,15 @@ class Replay(ABC):
         return 0
 
 
-class Source(ABC):
-    held: Mapping[int, Incoming] = {}
-    """Frames taken and not yet handed back, by id."""
+class FrameSource(ABC):
+    """Takes frames in the order sent, and hands them back in display order."""
 
-    def __init__(self, history: History, quarter_turns: int) -> None:
-        self.history = history
-        self._quarter_turns = quarter_turns
+    history: FrameHistory[Any]
+
+    @property
+    def held_ids(self) -> Collection[int]:
+        """The frames that were taken and have not been handed back yet."""
+        return ()
 
     @property
     def memory_bytes(self) -> int:
@@ -40,28 +46,35 @@ class Source(ABC):
         return 0
 
     @abstractmethod
-    def push(self, frame: Incoming, wanted: bool) -> list[Incoming]:
-        """Takes a frame and hands back those now ready for an answer, in display order.
+    def push(self, frame: EncodedFrame, needs_pictures: bool) -> list[ReadyFrame]:
+        """Takes a frame, and hands back those that are now ready for a result.
 
-        Some have an error or `awaits_keyframe`. The others have pictures only if `wanted`. A
-        frame that comes with an error is not read.
+        Some have an error or await a keyframe. `picture` works for the others, provided that
+        `needs_pictures` was set.
         """
 
-    def flush(self, wanted: bool) -> list[Incoming]:
+    def flush(self, needs_pictures: bool) -> list[ReadyFrame]:
         """Hands back every held frame."""
         return []
 
     @abstractmethod
-    def measure(self, frame: Incoming) -> Size:
-        """The size of a frame just handed back, without decoding it. Raises DecodeError."""
+    def measure(self, ready: ReadyFrame) -> Size:
+        """The upright size of a frame, without decoding it. Raises DecodeError."""
 
     @abstractmethod
-    def picture(self, frame: Incoming, reduction: int) -> Frame:
-        """The picture of a frame just handed back. Raises DecodeError."""
+    def picture(self, ready: ReadyFrame, reduction: int) -> Frame:
+        """The upright picture, which may be up to `reduction` times smaller. Raises DecodeError."""
 
     @abstractmethod
     def replay(self) -> Replay: ...
 
     @abstractmethod
-    def is_quick(self, frame: Incoming) -> bool:
-        """Whether pushing this frame, unwanted, is sure to take next to no time."""
+    def is_quick(self, frame: EncodedFrame) -> bool:
+        """Whether pushing this frame, with no need of pictures, is sure to take next to no time."""
+
+    def save(self) -> list[EncodedFrame]:
+        """The recent frames to store for late commands. A client replays video itself."""
+        return []
+
+    def restore(self, frames: Iterable[EncodedFrame]) -> None:  # noqa: B027 (optional)
+        """Takes back what `save` gave."""

@@ -11,7 +11,8 @@ from pydantic import SecretStr
 from keepsight_trackers import UnknownTrackerError, use_one_thread, warm_up
 
 from ..api.access import Access
-from ..runtime.shared_state import Peers
+from ..limits import MAX_TARGETS
+from ..runtime.shared_state import SharedState
 from ..settings import Settings
 from .worker import run_worker
 
@@ -32,7 +33,7 @@ def embedded_server(tracker: str | None = None) -> Iterator[str]:
     settings = Settings.model_construct(
         listen="127.0.0.1:0",
         store=SecretStr("sqlite:///:memory:"),
-        max_targets=1024,
+        max_targets=MAX_TARGETS,
         history_megabytes=_HISTORY_MEGABYTES,
     )
     address: Future[str] = Future()
@@ -40,7 +41,7 @@ def embedded_server(tracker: str | None = None) -> Iterator[str]:
 
     async def serve() -> None:
         try:
-            async with run_worker(settings, Access(settings), Peers(1), 0) as bound:
+            async with run_worker(settings, Access(settings), SharedState(1), 0) as bound:
                 address.set_result(str(bound))
                 await asyncio.wrap_future(stop)
         except Exception as error:

@@ -16,7 +16,7 @@ from ..api.access import Access
 from ..errors import StartupError
 from ..network import KERNEL_BALANCES, Address, reserve
 from ..runtime.crashes import record_crash
-from ..runtime.shared_state import Peers
+from ..runtime.shared_state import SharedState
 from ..runtime.system import raise_open_file_limit
 from ..settings import OFF, Settings
 from ..store import StoreError, StoreFullError, open_store
@@ -25,8 +25,8 @@ from ..telemetry.exporter import WorkerCollector, export
 from ..telemetry.logs import configure_logging, log
 
 _POLL_SECONDS = 0.1
-_SHORTEST_LIFE_SECONDS = 1.0  # a worker that keeps dying is not restarted more often
-_DRAIN_SECONDS = 25
+_MIN_RESTART_SECONDS = 1.0  # between two starts of a worker that keeps dying
+_DRAIN_SECONDS = 25  # a worker that takes longer to save its sessions is killed
 
 
 def serve(settings: Settings) -> None:
@@ -67,12 +67,12 @@ def _prepare_store(settings: Settings) -> None:
 class _Workers:
     def __init__(self, settings: Settings, access: Access) -> None:
         count = (settings.workers or loky.cpu_count()) if KERNEL_BALANCES else 1
-        self._peers = Peers(count)
-        self.meters = self._peers.board.meters()
+        self._shared = SharedState(count)
+        self.meters = self._shared.metrics.meters()
         self._settings = settings
         self._access = access
         self._processes: dict[int, BaseProcess] = {}
-        self._started_at = [-_SHORTEST_LIFE_SECONDS] * count
+        self._started_at = [-_MIN_RESTART_SECONDS] * count
         self._stopping = False
 
     def pids(self) -> dict[int, int]:
@@ -89,7 +89,7 @@ class _Workers:
                 serving = True
                 log("serving", **addresses)
             if not self._stopping:
-                self._bury_dead(serving)
+                self._reap_dead(serving)
 
     def stop(self) -> None:
         log("stopping")
@@ -103,14 +103,14 @@ class _Workers:
     def _start_missing(self) -> None:
         for index, started_at in enumerate(self._started_at):
             now = time.monotonic()
-            if index not in self._processes and now - started_at >= _SHORTEST_LIFE_SECONDS:
+            if index not in self._processes and now - started_at >= _MIN_RESTART_SECONDS:
                 process = multiprocessing.get_context("spawn").Process(
-                    target=_work, args=(self._settings, self._access, self._peers, index)
+                    target=_work, args=(self._settings, self._access, self._shared, index)
                 )
                 process.start()
                 self._processes[index], self._started_at[index] = process, now
 
-    def _bury_dead(self, serving: bool) -> None:
+    def _reap_dead(self, serving: bool) -> None:
         for index, process in list(self._processes.items()):
             if process.is_alive():
                 continue
@@ -120,20 +120,20 @@ class _Workers:
                 raise StartupError("a worker failed to start; the log above says why")
             log("worker died", logging.WARNING, worker=index, exit_code=process.exitcode)
             self.meters[index].clear_gauges()
-            self._peers.forget_sessions(index)
+            self._shared.forget_sessions(index)
             self._record_crash(index)
             self.meters[index].add(metrics.RESTARTS)
 
     def _record_crash(self, index: int) -> None:
         try:
-            for digest, mark in self._peers.frames_in_hand[index].take_notes().items():
+            for digest, mark in self._shared.frames_in_progress[index].take_marks().items():
                 with closing(open_store(self._settings)) as store:
                     record_crash(store, digest, mark)
         except StoreError as error:
             log("cannot record the frames of a crash", logging.WARNING, error=str(error))
 
 
-def _work(settings: Settings, access: Access, peers: Peers, index: int) -> None:
+def _work(settings: Settings, access: Access, shared: SharedState, index: int) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C reaches the supervisor too
     configure_logging(settings)
     os.environ["OPENBLAS_NUM_THREADS"] = "1"  # or it starts a thread per core as it loads
@@ -144,7 +144,7 @@ def _work(settings: Settings, access: Access, peers: Peers, index: int) -> None:
     try:
         from . import worker_process  # the supervisor has no use for OpenCV and Numba
 
-        worker_process.run(settings, access, peers, index)
+        worker_process.run(settings, access, shared, index)
     except Exception:
         log("worker failed", logging.ERROR, worker=index)
         sys.exit(1)

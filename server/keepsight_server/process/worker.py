@@ -18,10 +18,10 @@ from ..limits import MAX_MESSAGE_BYTES
 from ..network import KERNEL_BALANCES, Address
 from ..runtime.admission import Admission
 from ..runtime.compute import ComputePool
-from ..runtime.manager import Registry
+from ..runtime.manager import SessionManager
 from ..runtime.memory import MemoryBudget, worker_budget_bytes
-from ..runtime.resources import Resources
-from ..runtime.shared_state import Peers
+from ..runtime.resources import WorkerResources
+from ..runtime.shared_state import SharedState
 from ..runtime.system import is_short_of_files
 from ..settings import OFF, Settings
 from ..store import StoreClient, open_store
@@ -29,8 +29,9 @@ from ..telemetry import metrics
 from ..telemetry.logs import log
 
 LIVENESS = "liveness"
-_GRACE_SECONDS = 15
-_CHORE_SECONDS = 1.0
+_STOP_GRACE_SECONDS = 15  # for open calls to end when the worker stops
+_LINGER_SECONDS = 1  # for those that are left once every session is saved
+_HOUSEKEEPING_SECONDS = 1.0
 _OPTIONS = {
     "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
     # Pings find a client that vanished without closing its connection.
@@ -46,23 +47,23 @@ _OPTIONS = {
 
 @asynccontextmanager
 async def run_worker(
-    settings: Settings, access: Access, peers: Peers, index: int
+    settings: Settings, access: Access, shared: SharedState, index: int
 ) -> AsyncIterator[Address]:
     """Serves while inside, and drains on the way out. Yields the gRPC address."""
-    meters = peers.board.meters()
+    meters = shared.metrics.meters()
     meter = meters[index]
     memory = MemoryBudget(worker_budget_bytes(settings, len(meters)), meter)
     store = StoreClient(open_store(settings), meter)
     with closing(store), closing(ComputePool()) as pool:
         name = f"{socket.gethostname()}:{os.getpid()}"
-        resources = Resources(name, settings, pool, memory, store, meter, peers, index)
-        registry = Registry(resources, Admission(resources, access.has_several_principals))
+        resources = WorkerResources(name, settings, pool, memory, store, meter, shared, index)
+        manager = SessionManager(resources, Admission(resources, access.has_several_principals))
         status = health.aio.HealthServicer()
         for service in (SERVICE_NAME, LIVENESS):
             await status.set(service, health_pb2.HealthCheckResponse.SERVING)
 
         server, address = _listen(settings.listen, access.credentials(), status)
-        server.add_generic_rpc_handlers([TrackingService(resources, registry, access).handler()])
+        server.add_generic_rpc_handlers([TrackingService(resources, manager, access).handler()])
         names = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(names, server)
         await server.start()
@@ -70,7 +71,7 @@ async def run_worker(
         if settings.health_listen != OFF:
             probes, _ = _listen(settings.health_listen, None, status)
             await probes.start()
-        chores = [asyncio.create_task(chore(resources)) for chore in (_purge_store, _watch_load)]
+        housekeeping = [asyncio.create_task(job(resources)) for job in (_purge_store, _watch_load)]
         meter.set(metrics.READY, 1)
         try:
             yield address
@@ -79,9 +80,9 @@ async def run_worker(
             for service in ("", SERVICE_NAME):
                 await status.set(service, health_pb2.HealthCheckResponse.NOT_SERVING)
             await asyncio.sleep(settings.drain_delay)
-            await _drain(server, registry)
-            for chore in chores:
-                chore.cancel()
+            await _drain(server, manager)
+            for task in housekeeping:
+                task.cancel()
             if probes:
                 await probes.stop(None)
 
@@ -90,8 +91,8 @@ def _listen(
     listen: str, credentials: grpc.ServerCredentials | None, status: health.aio.HealthServicer
 ) -> tuple[grpc.aio.Server, Address]:
     address = Address.parse(listen)
-    shared = {"grpc.so_reuseport": int(KERNEL_BALANCES and address.port != 0)}
-    server = grpc.aio.server(options=[*(_OPTIONS | shared).items()])
+    reuse = {"grpc.so_reuseport": int(KERNEL_BALANCES and address.port != 0)}
+    server = grpc.aio.server(options=[*(_OPTIONS | reuse).items()])
     health_pb2_grpc.add_HealthServicer_to_server(status, server)
     if credentials:
         port = server.add_secure_port(listen, credentials)
@@ -100,23 +101,23 @@ def _listen(
     return server, address._replace(port=port)
 
 
-async def _drain(server: grpc.aio.Server, registry: Registry) -> None:
+async def _drain(server: grpc.aio.Server, manager: SessionManager) -> None:
     # Listening stops first, so that no client that is told to redial comes back here.
-    stopping = asyncio.create_task(server.stop(_GRACE_SECONDS))
-    await registry.drain()
+    stopping = asyncio.create_task(server.stop(_STOP_GRACE_SECONDS))
+    await manager.drain()
     # Sessions are saved. What may linger, such as a health watch, is not worth waiting for.
-    await asyncio.wait([stopping], timeout=1)
+    await asyncio.wait([stopping], timeout=_LINGER_SECONDS)
     await server.stop(None)
     await stopping
 
 
-async def _purge_store(resources: Resources) -> None:
+async def _purge_store(resources: WorkerResources) -> None:
     while True:
-        await asyncio.sleep(_CHORE_SECONDS)
+        await asyncio.sleep(_HOUSEKEEPING_SECONDS)
         await resources.store.purge()
 
 
-async def _watch_load(resources: Resources) -> None:
+async def _watch_load(resources: WorkerResources) -> None:
     """Meters the worker's time and memory, and says when its open files run out."""
 
     def clocks() -> tuple[float, float, float]:
@@ -124,13 +125,13 @@ async def _watch_load(resources: Resources) -> None:
 
     before, was_short = clocks(), False
     while True:
-        await asyncio.sleep(_CHORE_SECONDS)
+        await asyncio.sleep(_HOUSEKEEPING_SECONDS)
         now = clocks()
         wall, cpu, jobs = (new - old for new, old in zip(now, before, strict=True))
         before = now
         # Jobs show a worker that is starved of CPU; CPU shows the work done on the loop itself.
         resources.meter.add(metrics.BUSY, amount=min(wall, max(cpu, jobs)))
-        await resources.memory.tidy()
+        await resources.memory.release_unused()
         short = is_short_of_files()
         if short and not was_short:
             log("open files are running out; raise the hard limit (ulimit -Hn)", logging.WARNING)

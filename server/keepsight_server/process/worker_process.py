@@ -11,20 +11,23 @@ from keepsight_trackers import TargetGroup, tracker_names, use_one_thread
 from keepsight_trackers.drawing import backdrop
 
 from ..api.access import Access
-from ..runtime.shared_state import Peers
+from ..runtime.shared_state import SharedState
 from ..settings import Settings
 from ..telemetry.logs import log
 from .worker import run_worker
 
+_WARM_UP_SIZE = 160, 120
+_WARM_UP_BOX = 60, 40, 40, 40
 
-def run(settings: Settings, access: Access, peers: Peers, index: int) -> None:
+
+def run(settings: Settings, access: Access, shared: SharedState, index: int) -> None:
     use_one_thread()
     for name in _trackers_to_warm(settings):
-        _rehearse(name)
+        _warm_up(name)
     # Without this, each full collection walks all of Numba's objects, in the middle of a frame.
     gc.collect()
     gc.freeze()
-    uvloop.run(_serve(settings, access, peers, index))
+    uvloop.run(_serve(settings, access, shared, index))
 
 
 def _trackers_to_warm(settings: Settings) -> tuple[str, ...]:
@@ -33,23 +36,23 @@ def _trackers_to_warm(settings: Settings) -> tuple[str, ...]:
     return keywords.get(settings.warm_trackers, named)
 
 
-def _rehearse(tracker: str) -> None:
+def _warm_up(tracker: str) -> None:
     """Loads the kernels and fills the tables that a tracker builds on first use.
 
     Otherwise the sessions that move here after a restart would all wait for that.
     """
-    group, picture = TargetGroup(tracker), backdrop(160, 120)
-    group.add("rehearsal", picture, (60, 40, 40, 40))
+    group, picture = TargetGroup(tracker), backdrop(*_WARM_UP_SIZE)
+    group.add("warm-up", picture, _WARM_UP_BOX)
     group.update(picture)
 
 
-async def _serve(settings: Settings, access: Access, peers: Peers, index: int) -> None:
+async def _serve(settings: Settings, access: Access, shared: SharedState, index: int) -> None:
     loop, stop = asyncio.get_running_loop(), asyncio.Event()
     loop.add_signal_handler(signal.SIGTERM, stop.set)
     supervisor = multiprocessing.parent_process()
     assert supervisor is not None
     loop.add_reader(supervisor.sentinel, stop.set)  # an orphan would keep the port
-    async with run_worker(settings, access, peers, index):
+    async with run_worker(settings, access, shared, index):
         log("worker ready", worker=index)
         await stop.wait()
         loop.remove_reader(supervisor.sentinel)

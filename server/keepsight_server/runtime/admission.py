@@ -2,14 +2,12 @@
 
 import logging
 
-from keepsight.v1 import tracking_pb2 as pb
-
-from ..errors import Redirect, Refusal
-from ..limits import MAX_REDIRECTS
+from ..errors import DrainReason, Reason, Redirect, Refusal
 from ..telemetry import metrics
 from ..telemetry.logs import log
 from .memory import has_room
-from .resources import Resources
+from .requests import OpenMode, OpenRequest
+from .resources import WorkerResources
 from .system import is_short_of_files
 
 # A principal may hold this many sessions for each slot that it leaves free. So one alone gets nine
@@ -17,26 +15,26 @@ from .system import is_short_of_files
 _SESSIONS_PER_FREE_SLOT = 9
 # By default, a client that crashes with every slot in use can start afresh at once.
 _DETACHED_PER_SLOT = 2
-_LEAST_DETACHED = 20
+_MIN_DETACHED = 20
 
 
 class Admission:
-    def __init__(self, resources: Resources, several_principals: bool) -> None:
+    def __init__(self, resources: WorkerResources, several_principals: bool) -> None:
         self._resources = resources
         self._several_principals = several_principals
-        self._meters = resources.peers.board.meters()
+        self._meters = resources.shared.metrics.meters()
         self._count = 0
 
-    def check(self, principal: str, request: pb.Open) -> None:
+    def check(self, principal: str, request: OpenRequest) -> None:
         """Raises a Refusal, or a Redirect if another worker is the better place."""
-        returning = request.mode == pb.OPEN_MODE_RECONNECT
+        returning = request.mode is OpenMode.RECONNECT
         if not (returning and self._has_slot_here(principal)):
             self._check_slots(principal)
         shortage = self._shortage(returning)
-        if request.HasField("redirects") and request.redirects < MAX_REDIRECTS:
+        if request.may_redirect:
             loads = self._loads_of_others()
             if loads and (shortage or self._count > min(loads)):
-                raise Redirect(pb.DRAIN_REASON_REBALANCE, "another worker has more room")
+                raise Redirect(DrainReason.REBALANCE, "another worker has more room")
         if shortage:
             log("session refused", logging.WARNING, principal=principal, cause=shortage)
             raise _too_many(shortage)
@@ -53,7 +51,7 @@ class Admission:
         So only this worker's sessions count, and the principal's share is that of one alone.
         """
         limit = self._resources.settings.max_sessions
-        held = self._resources.peers.sessions_of(principal)[self._resources.index]
+        held = self._resources.shared.sessions_of(principal)[self._resources.index]
         return self._count < limit and self._is_within_share(held, limit - held)
 
     def _is_within_share(self, held: int, free: float) -> bool:
@@ -66,7 +64,7 @@ class Admission:
             raise _too_many(
                 f"the server has its limit of {limit} sessions; close one or add servers"
             )
-        held = sum(self._resources.peers.sessions_of(principal))
+        held = sum(self._resources.shared.sessions_of(principal))
         if not self._is_within_share(held, free):
             raise _too_many(
                 f"{principal!r} has {held} of the server's {limit} sessions, "
@@ -74,6 +72,7 @@ class Admission:
             )
 
     def _shortage(self, returning: bool) -> str | None:
+        """What this worker is too short of to take a session, if anything."""
         if not self._resources.memory.admits_session(returning):
             return "the worker's memory budget is used up"
         if is_short_of_files():
@@ -81,6 +80,7 @@ class Admission:
         return None
 
     def _loads_of_others(self) -> list[float]:
+        """How many sessions each of the other workers has, of those that could take one more."""
         return [
             meter.get(metrics.SESSIONS)
             for index, meter in enumerate(self._meters)
@@ -90,13 +90,13 @@ class Admission:
     def _change_count(self, principal: str, change: int) -> None:
         self._count += change
         self._resources.meter.set(metrics.SESSIONS, self._count)
-        self._resources.peers.count_session(self._resources.index, principal, change)
+        self._resources.shared.count_session(self._resources.index, principal, change)
 
 
-async def check_detached_sessions(resources: Resources, principal: str) -> None:
+async def check_detached_sessions(resources: WorkerResources, principal: str) -> None:
     """Refuses a new session to a principal that has left too many behind in the store."""
     settings = resources.settings
-    default = max(_DETACHED_PER_SLOT * settings.max_sessions, _LEAST_DETACHED)
+    default = max(_DETACHED_PER_SLOT * settings.max_sessions, _MIN_DETACHED)
     limit = settings.max_detached_sessions or default
     if await resources.store.read(lambda store: store.count_detached(principal)) >= limit:
         raise _too_many(
@@ -106,4 +106,4 @@ async def check_detached_sessions(resources: Resources, principal: str) -> None:
 
 
 def _too_many(message: str) -> Refusal:
-    return Refusal(pb.ERROR_REASON_TOO_MANY_SESSIONS, message)
+    return Refusal(Reason.TOO_MANY_SESSIONS, message)

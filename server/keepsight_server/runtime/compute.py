@@ -13,7 +13,7 @@ T = TypeVar("T")
 
 MAX_THREADS = 8
 _SHARED_THREADS = 4  # the others are for principals that have no job running
-_SLOW_SECONDS = 0.025
+_SLOW_SECONDS = 0.025  # a job that takes longer than this gets the others a further thread
 
 
 class _Job(NamedTuple):
@@ -22,7 +22,7 @@ class _Job(NamedTuple):
     principal: str
 
 
-class _Schedule:
+class _FairQueue:
     """Decides which job is next: principals take turns, and each one's jobs go in order."""
 
     def __init__(self) -> None:
@@ -72,7 +72,7 @@ class ComputePool:
         self._loop = asyncio.get_running_loop()
         self._executor = ThreadPoolExecutor(MAX_THREADS, "compute")
         self._lock = threading.Lock()
-        self._schedule = _Schedule()
+        self._queue = _FairQueue()
         # Each waiting job has a ticket, here or among the deferred. False ends a thread.
         self._tickets: SimpleQueue[bool] = SimpleQueue()
         self._deferred_tickets = 0
@@ -96,7 +96,7 @@ class ComputePool:
         else:
             self._start_watching()
         with self._lock:
-            self._schedule.add(_Job(work, future, principal), isolated)
+            self._queue.add(_Job(work, future, principal), isolated)
         self._tickets.put(True)
         return future
 
@@ -132,7 +132,7 @@ class ComputePool:
     def _run_jobs(self) -> None:
         while self._tickets.get():
             with self._lock:
-                job = self._schedule.start_next()
+                job = self._queue.start_next()
                 if job is None:
                     self._deferred_tickets += 1
                     continue
@@ -149,7 +149,7 @@ class ComputePool:
     def _end_job(self, principal: str, seconds: float) -> bool:
         """Returns True if this thread is no longer needed."""
         with self._lock:
-            self._schedule.finish(principal)
+            self._queue.finish(principal)
             while self._deferred_tickets:
                 self._deferred_tickets -= 1
                 self._tickets.put(True)

@@ -1,7 +1,7 @@
-"""Which frames a worker had in hand when it crashed.
+"""Which frames a worker had in progress when it crashed.
 
-A worker notes each frame in shared memory as it starts on it. When the worker dies, the
-supervisor copies those notes to the store. The worker that resumes the session finds them there,
+A worker marks each frame in shared memory as it starts on it. When the worker dies, the
+supervisor copies those marks to the store. The worker that resumes the session finds them there,
 on any machine.
 """
 
@@ -40,8 +40,8 @@ def session_digest(key: Key, created_unix_us: int) -> bytes:
     return hashlib.blake2b(text.encode(), digest_size=_DIGEST_BYTES).digest()
 
 
-class FramesInHand:
-    """One worker's notes, with a slot for each thread that is at work."""
+class FramesInProgress:
+    """One worker's marks, with a slot for each thread that is at work."""
 
     def __init__(self) -> None:
         self._memory = multiprocessing.RawArray("B", _SLOTS * _SLOT.size)
@@ -57,7 +57,7 @@ class FramesInHand:
         _SLOT.pack_into(self._memory, slot, *_EMPTY_SLOT)
         self._free.append(slot)
 
-    def take_notes(self) -> dict[bytes, FrameMark]:
+    def take_marks(self) -> dict[bytes, FrameMark]:
         """Returns and clears what a dead worker left, by session digest."""
         slots = list(_SLOT.iter_unpack(self._memory))
         self._memory[:] = bytes(len(self._memory))

@@ -1,16 +1,19 @@
-"""The bounded queue between a stream's reader and its session."""
+"""The bounded queue of requests that wait for a session."""
 
 import asyncio
+import sys
 from collections import deque
 from collections.abc import Callable
 
 from ..limits import MAX_IN_FLIGHT
-from ..media.frames import Incoming
-from ..session.session import Request
+from ..media.frames import EncodedFrame
+from ..session.pending import Command
+from .requests import Request
 
-# Waiting needs only enough to stay busy. Keeping the latest frame has to see past the backlog.
-_WAITING_BYTES = 4 << 20
-_LATEST_BYTES = 32 << 20
+# A session that drops nothing reads ahead only enough to stay busy. One that keeps the latest
+# frame has to see past its backlog.
+_MAX_BYTES = 4 << 20
+_MAX_BYTES_KEEPING_LATEST = 32 << 20
 
 
 class Inbox:
@@ -19,28 +22,34 @@ class Inbox:
     def __init__(
         self, keeps_latest: bool, may_read_ahead: Callable[[], bool] = lambda: True
     ) -> None:
-        self.requests: deque[Request] = deque()
+        self._requests: deque[Request] = deque()
         self._keeps_latest = keeps_latest
         self._may_read_ahead = may_read_ahead
-        self._max_bytes = _LATEST_BYTES if keeps_latest else _WAITING_BYTES
+        self._max_bytes = _MAX_BYTES_KEEPING_LATEST if keeps_latest else _MAX_BYTES
+        # Keeping the latest takes two frames of any size: one to skip, and one to skip to.
+        self._min_count = 2 if keeps_latest else 1
         self._room = asyncio.Event()
         # Two counters, so that each has one writer.
         self._bytes_put = 0
         self._bytes_taken = 0
 
+    def __len__(self) -> int:
+        return len(self._requests)
+
     def put(self, request: Request) -> None:
-        self._bytes_put += _weight(request)
-        self.requests.append(request)
+        self._bytes_put += _size_bytes(request)
+        self._requests.append(request)
 
     def take(self) -> list[Request]:
-        """All that is there, to keep the latest; or else one frame, or a run of other requests."""
-        taken = [self.requests.popleft()]
-        for _ in range(len(self.requests)):
-            frames = isinstance(taken[0], Incoming) or isinstance(self.requests[0], Incoming)
-            if frames and not self._keeps_latest:
+        """Takes everything if only the latest frame counts; else one frame, or a run of others."""
+        queue = self._requests
+        taken = [queue.popleft()]
+        for _ in range(len(queue)):
+            at_frame = isinstance(taken[0], EncodedFrame) or isinstance(queue[0], EncodedFrame)
+            if at_frame and not self._keeps_latest:
                 break
-            taken.append(self.requests.popleft())
-        self._bytes_taken += sum(map(_weight, taken))
+            taken.append(queue.popleft())
+        self._bytes_taken += sum(map(_size_bytes, taken))
         return taken
 
     @property
@@ -49,9 +58,9 @@ class Inbox:
 
     @property
     def full(self) -> bool:
-        count = len(self.requests)
-        heavy = count > self._keeps_latest and self.size_bytes > self._max_bytes
-        return heavy or count >= (MAX_IN_FLIGHT if self._may_read_ahead() else 1)
+        count = len(self._requests)
+        too_large = count >= self._min_count and self.size_bytes > self._max_bytes
+        return too_large or count >= (MAX_IN_FLIGHT if self._may_read_ahead() else 1)
 
     def announce_room(self) -> None:
         self._room.set()
@@ -62,7 +71,8 @@ class Inbox:
             await self._room.wait()
 
 
-def _weight(request: Request) -> int:
-    if isinstance(request, Incoming):
+def _size_bytes(request: Request) -> int:
+    if isinstance(request, EncodedFrame):
         return len(request.data)
-    return 0 if isinstance(request, Exception) else request.ByteSize()
+    # A command's id has not been checked yet, and may be of any length.
+    return sys.getsizeof(request.target_id) if isinstance(request, Command) else 0

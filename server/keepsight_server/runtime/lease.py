@@ -5,22 +5,22 @@ from collections.abc import Awaitable, Callable
 from time import monotonic
 from typing import NamedTuple
 
-from keepsight.v1 import tracking_pb2 as pb
-
-from ..errors import Refusal, session_not_found, session_superseded
+from ..errors import Reason, Refusal, session_not_found, session_superseded
 from ..settings import Settings
 from ..store import DELETED, Entry, Key, Store, StoreClient
 from ..store.leases import holder_of, new_lease
+from .requests import OpenMode
 
-_POLL_SECONDS = 0.03
+_POLL_SECONDS = 0.03  # while waiting for the former holder to let go
 # A holder renews every few seconds. This keeps a short time to live from expiring an open session.
 _HELD_MARGIN_SECONDS = 30
 
 
-class Stored(NamedTuple):
+class StoredSession(NamedTuple):
     record: bytes
     snapshot: bytes
     released: bool
+    """The former holder saved the session and let go of it."""
 
 
 class Lease:
@@ -45,9 +45,9 @@ class Lease:
         )
 
     async def take(
-        self, mode: "pb.OpenMode.ValueType", evict: Callable[[], Awaitable[None]]
-    ) -> Stored | None:
-        """Returns None if there is no session. `evict` ends its stream on this worker, if any."""
+        self, mode: OpenMode, evict: Callable[[], Awaitable[None]]
+    ) -> StoredSession | None:
+        """Returns None if there is no session. `evict` stops its runner on this worker."""
         deadline = monotonic() + self._resume_wait
         while entry := await self._store.read(lambda store: store.read(self.key)):
             self._check_claim(entry, mode)
@@ -59,7 +59,7 @@ class Lease:
             if taken := await self._store.write(
                 lambda store: store.take(self.key, entry.lease, self._token, self._held_ttl)
             ):
-                return Stored(*taken, released=not entry.held)
+                return StoredSession(*taken, released=not entry.held)
         return None
 
     async def save(self, record: bytes, snapshot: bytes | None, release: bool = False) -> None:
@@ -87,13 +87,13 @@ class Lease:
 
         await self._store.write(write)
 
-    def _check_claim(self, entry: Entry, mode: "pb.OpenMode.ValueType") -> None:
-        if mode in (pb.OPEN_MODE_RESUME, pb.OPEN_MODE_CREATE_OR_RESUME):
+    def _check_claim(self, entry: Entry, mode: OpenMode) -> None:
+        if mode in (OpenMode.RESUME, OpenMode.CREATE_OR_RESUME):
             return
         same_holder = holder_of(entry.lease) == self._holder_id
-        if mode == pb.OPEN_MODE_RECONNECT:
+        if mode is OpenMode.RECONNECT:
             if not same_holder:
                 raise session_superseded(self.key.session_id)
         elif not (same_holder and self._holder_id):
             message = f"session {self.key.session_id!r} exists; resume it, or delete it first"
-            raise Refusal(pb.ERROR_REASON_SESSION_EXISTS, message)
+            raise Refusal(Reason.SESSION_EXISTS, message)

@@ -6,7 +6,6 @@ decoders, targets and queued frames) is refused once it would no longer fit.
 
 import asyncio
 import threading
-from collections.abc import Callable
 from typing import Protocol
 
 from ..settings import Settings
@@ -16,8 +15,8 @@ from .system import return_free_memory, usable_memory_bytes
 # The default budget. The rest of the memory is for pictures being decoded and for gRPC's buffers.
 _USABLE_SHARE = 0.75
 _IDLE_WORKER_BYTES = 200 << 20
-_LEAST_DEFAULT_BYTES = 128 << 20
-_MOST_DEFAULT_BYTES = 2560 << 20  # one core has little use for more
+_MIN_DEFAULT_BYTES = 128 << 20
+_MAX_DEFAULT_BYTES = 2560 << 20  # one core has little use for more
 
 # Shares of the budget.
 _RESERVABLE_SHARE = 0.9  # the rest lets the admitted sessions' frames through
@@ -32,7 +31,7 @@ def worker_budget_bytes(settings: Settings, workers: int) -> int:
     if settings.memory_megabytes:
         return settings.memory_megabytes << 20
     share = int(usable_memory_bytes() * _USABLE_SHARE / workers) - _IDLE_WORKER_BYTES
-    return min(max(share, _LEAST_DEFAULT_BYTES), _MOST_DEFAULT_BYTES)
+    return min(max(share, _MIN_DEFAULT_BYTES), _MAX_DEFAULT_BYTES)
 
 
 def has_room(worker: metrics.Meter) -> bool:
@@ -43,8 +42,6 @@ def has_room(worker: metrics.Meter) -> bool:
 
 class MemoryUser(Protocol):
     """What the budget needs from a session."""
-
-    reserve_memory: Callable[[int], bool]
 
     @property
     def history_bytes(self) -> int: ...
@@ -70,8 +67,8 @@ class MemoryBudget:
         self._closed_any = False
         meter.set(metrics.MEMORY_BUDGET, limit_bytes)
 
-    def open_account(self, session: MemoryUser) -> "MemoryAccount":
-        account = MemoryAccount(self, session)
+    def open_account(self, session: MemoryUser, reservations: "Reservations") -> "MemoryAccount":
+        account = MemoryAccount(self, session, reservations)
         self._accounts.add(account)
         account.settle(recount=True)
         return account
@@ -115,7 +112,7 @@ class MemoryBudget:
         if self._history and self._reserved + self._queued + self._history > self._limit:
             self._trim_histories()
 
-    async def tidy(self) -> None:
+    async def release_unused(self) -> None:
         """Publishes the figures, and hands freed memory back to the system."""
         used = self._publish()
         self._peak = max(self._peak, used)
@@ -139,11 +136,35 @@ class MemoryBudget:
         return used
 
 
+class Reservations:
+    """The memory that a session has been granted since its account was last settled.
+
+    The session asks from whichever thread is running it.
+    """
+
+    def __init__(self, budget: MemoryBudget) -> None:
+        self._budget = budget
+        self._size = 0
+
+    def reserve(self, size: int) -> bool:
+        granted = self._budget.reserve(size)
+        if granted:
+            self._size += size
+        return granted
+
+    def take(self) -> int:
+        size, self._size = self._size, 0
+        return size
+
+
 class MemoryAccount:
     """What one session has been charged. It belongs to the event loop, like the budget."""
 
-    def __init__(self, budget: MemoryBudget, session: MemoryUser) -> None:
-        self.budget = budget
+    def __init__(
+        self, budget: MemoryBudget, session: MemoryUser, reservations: Reservations
+    ) -> None:
+        self._budget = budget
+        self._reservations = reservations
         self.history_bytes = 0
         self._session = session
         self._reserved = 0
@@ -152,27 +173,30 @@ class MemoryAccount:
         self._on_thread = False
         self._needs_recount = False
         self._pending_history_limit: int | None = None
-        session.reserve_memory = self._reserve
 
     def begin_job(self) -> None:
         """Another thread has the session until `settle`, so its history cannot be trimmed."""
         self._on_thread = True
 
     def settle(self, recount: bool = False) -> None:
-        """Books what a job has changed. Counting more than the history is left for `recount`."""
+        """Books what a job has changed. Only the history is measured, unless there is a recount."""
         session, self._on_thread = self._session, False
         if self._pending_history_limit is not None:
             session.trim_history(self._pending_history_limit)
             self._pending_history_limit = None
-        reserved = self._reserved
-        if recount or self._needs_recount:
+        granted = self._reservations.take()  # the budget has booked this already
+        reserved = self._reserved = self._reserved + granted
+        if recount or granted or self._needs_recount:
             reserved = session.memory_bytes() - session.history_bytes + self._receive_buffer
             self._needs_recount = False
         self._book(reserved, session.history_bytes)
 
     def admit_frame(self, size: int) -> bool:
-        """gRPC keeps a buffer for each connection, of about the size of its latest messages."""
-        if not self.budget.admits_frame(size):
+        """Returns False if there is no room for a frame of that size.
+
+        The connection is charged for it too, since gRPC keeps a buffer of about that size.
+        """
+        if not self._budget.admits_frame(size):
             return False
         if size > self._receive_buffer + _SMALL_FRAME_BYTES:
             self._needs_recount = True
@@ -181,10 +205,10 @@ class MemoryAccount:
 
     def set_queued(self, size: int) -> None:
         change, self._queued = size - self._queued, size
-        self.budget.charge(queued=change)
+        self._budget.charge(queued=change)
 
     def limit_history(self, max_bytes: int) -> int:
-        """Trims the history, or has that done after the job in hand. Returns the bytes freed."""
+        """Trims the history, now or after the job in progress. Returns the bytes freed."""
         before = self.history_bytes
         if before > max_bytes and self._on_thread:
             self._pending_history_limit = self.history_bytes = max_bytes
@@ -196,18 +220,11 @@ class MemoryAccount:
     def close(self) -> None:
         self._session.trim_history(0)
         self.set_queued(0)
+        self._reserved += self._reservations.take()
         self._book(0, 0)
-        self.budget.close_account(self)
-        self._session.reserve_memory = lambda _: False  # a cycle would delay freeing the session
+        self._budget.close_account(self)
 
     def _book(self, reserved: int, history: int) -> None:
         changes = reserved - self._reserved, 0, history - self.history_bytes
         self._reserved, self.history_bytes = reserved, history
-        self.budget.charge(*changes)
-
-    def _reserve(self, size: int) -> bool:
-        if size > 0 and not self.budget.reserve(size):
-            return False
-        self._reserved += max(size, 0)
-        self._needs_recount = True
-        return True
+        self._budget.charge(*changes)

@@ -7,17 +7,18 @@ from ..store import StoreClient
 from ..telemetry.metrics import Meter
 from .compute import ComputePool
 from .memory import MemoryBudget
-from .shared_state import Peers
+from .shared_state import SharedState
 
 
 @dataclass(frozen=True)
-class Resources:
+class WorkerResources:
     name: str
+    """The worker as clients see it: HOST:PID."""
     settings: Settings
     pool: ComputePool
     memory: MemoryBudget
     store: StoreClient
     meter: Meter
-    peers: Peers
+    shared: SharedState
     index: int
-    """This worker's place among its peers."""
+    """This worker's place among the server's workers."""

@@ -1,161 +1,234 @@
-"""An open session's stream: requests in, replies out, until something ends it."""
+"""An open session's life: requests in, results out, and back into the store at the end."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from functools import partial
+from time import monotonic
 from typing import TypeVar
 
-from keepsight.v1 import tracking_pb2 as pb
-
-from ..api.track_call import ClientGone, Wire
-from ..errors import Redirect, Refusal, internal_fault
-from ..media.frames import Incoming
-from ..session.session import Reply, Request
+from ..errors import DrainReason, Failure, Reason, Redirect, Refusal, internal_fault
+from ..media.frames import EncodedFrame
+from ..session.pending import Command
+from ..session.results import CommandResult
+from ..session.saved import SessionRecord
 from ..telemetry.logs import log
-from .checkpointer import Keeper
+from .checkpointer import Checkpointer
+from .executor import SessionExecutor
 from .inbox import Inbox
+from .opening import HeldSession
+from .requests import Finish, Flush, Opened, Request, Response, Sender, SenderGone
+from .resources import WorkerResources
 
 T = TypeVar("T")
 
-RENEW_SECONDS = 1.0
-_LAST_WORDS_SECONDS = 3.0
-_CANCELLATION_SECONDS = 0.1
+_CHECKPOINT_SECONDS = 1.0
+_STORE_RETRY_SECONDS = 0.25
+_CLOSE_GRACE_SECONDS = 3.0  # for sending the results that are ready when the session is stopped
+_WRITE_TIMEOUT_SECONDS = 60.0
+_BUSY_TIMEOUT_SECONDS = 0.5  # a listing waits this long for a session that is on a slow frame
+_NO_MEMORY = Failure(Reason.OUT_OF_MEMORY, "the worker has no memory left for a frame of this size")
 
 
-class Stream:
-    def __init__(self, wire: Wire, keeper: Keeper, patience_seconds: float) -> None:
-        self.keeper = keeper
-        self.closed = False
-        """The client has sent Close, so the session is to be deleted."""
-        self._wire = wire
-        self._patience_seconds = patience_seconds
-        budget = keeper.memory.budget
-        self._inbox = Inbox(keeper.session.keeps_latest, lambda: budget.allows_read_ahead)
-        self._news = asyncio.Event()
-        self._all_read = False
-        self._caught_up = False
-        self._ending: Exception | None = None
+class SessionRunner:
+    """It runs in a task of its own, so the session is saved even if the sender's call is cancelled.
+
+    All its methods belong to the event loop.
+    """
+
+    def __init__(self, held: HeldSession, sender: Sender, resources: WorkerResources) -> None:
+        self._key = held.lease.key
+        self._session = session = held.session
+        self._guard = held.guard
+        self._sender = sender
+        self._session_ttl = resources.settings.session_ttl
+        budget = resources.memory
+        self._account = budget.open_account(session, held.reservations)
+        self._executor = SessionExecutor(
+            session, self._account, held.guard, resources.pool, self._key.principal
+        )
+        self._checkpointer = Checkpointer(session, self._executor, held.lease, resources)
+        self._inbox = Inbox(session.options.keeps_latest, lambda: budget.allows_read_ahead)
+        self._wakeup = asyncio.Event()
+        self._idle = False
+        """Every request has been answered, and the runner waits for the next."""
+        self._finish: Finish | None = None
+        self._stop_cause: Refusal | SenderGone | None = None
+        self._accepting = True
         self._deadline: asyncio.Timeout | None = None
+        self._ended = asyncio.Event()
 
-    def end(self, cause: Exception) -> None:
-        """Ends the stream after the request in hand. Those still queued are for a resend."""
-        if self._ending is None:
-            self._ending = cause
-            self._news.set()
-            if self._deadline and not self._deadline.expired():
-                grace = 0 if isinstance(cause, ClientGone) else _LAST_WORDS_SECONDS
-                self._deadline.reschedule(asyncio.get_running_loop().time() + grace)
+    @property
+    def accepts_requests(self) -> bool:
+        return self._accepting
 
-    async def run(self, opened: pb.Opened) -> Exception | None:
-        """Returns what ended the stream, or None if the client did, with everything answered."""
-        helpers = [asyncio.create_task(self._guard(job)) for job in (self._read, self._renew)]
-        try:
-            async with asyncio.timeout(None) as self._deadline:
-                await self._guard(partial(self._answer_requests, opened))
-        except TimeoutError:
-            pass  # set off by `end`
-        finally:
-            self._deadline = None
-            for helper in helpers:
-                helper.cancel()
-        return self._ending
+    @property
+    def has_ended(self) -> bool:
+        return self._ended.is_set()
 
-    async def _guard(self, job: Callable[[], Awaitable[None]]) -> None:
+    async def submit(self, request: Request) -> None:
+        """Takes the sender's next request. It returns when there is room for another."""
+        if not self._accepting:
+            return
+        if isinstance(request, EncodedFrame):
+            request = self._screened(request)
+            if self._idle and not self._guard.needs_isolation and self._session.is_quick(request):
+                # A camera with no targets is answered here, with no change of task or thread.
+                job = partial(self._guard.watch, partial(self._handle, [request]))
+                await self._respond(await self._executor.run_inline(job))
+                return
+        self._inbox.put(request)
+        self._account.set_queued(self._inbox.size_bytes)
+        self._idle = False
+        self._wakeup.set()
+        if self._inbox.full:
+            await self._inbox.wait_for_room()
+
+    def finish(self, how: Finish) -> None:
+        """The sender has no more to send. The session ends once everything is answered."""
+        self._finish = how
+        self._wakeup.set()
+
+    def stop(self, cause: Refusal | SenderGone) -> None:
+        """Ends the session after the request in progress. The client resends the queued ones."""
+        if not self._accepting:
+            return
+        # A traceback would tie the session into a cycle of references, and delay freeing it.
+        self._accepting, self._stop_cause = False, cause.with_traceback(None)
+        self._wakeup.set()
+        if self._deadline:
+            grace = 0 if isinstance(cause, SenderGone) else _CLOSE_GRACE_SECONDS
+            self._deadline.reschedule(asyncio.get_running_loop().time() + grace)
+
+    async def stop_on_error(self, job: Callable[[], Awaitable[None]]) -> None:
+        """Runs a job that the session cannot go on without."""
         try:
             await job()
-        except (Refusal, ClientGone) as cause:
-            self.end(cause.with_traceback(None))
+        except (Refusal, SenderGone) as cause:
+            self.stop(cause)
         except Exception:
-            log("session failed", logging.ERROR, session=self.keeper.session.session_id)
-            self.end(internal_fault())
+            log("session failed", logging.ERROR, session=self._key.session_id)
+            self.stop(internal_fault())
 
-    async def _answer_requests(self, opened: pb.Opened) -> None:
-        inbox, keeper, session = self._inbox, self.keeper, self.keeper.session
+    async def wait_until_ended(self) -> Refusal | None:
+        """Returns what the sender is to be told, or None if it ended the session itself."""
+        await self._ended.wait()
+        return self._stop_cause if isinstance(self._stop_cause, Refusal) else None
 
-        def handle() -> list[Reply]:
-            # Taken only now, so that a frame that came during the wait for a thread counts.
-            return [] if self._ending else session.handle(inbox.take())
+    async def live_record(self) -> SessionRecord | None:
+        """The session as it is now, or None if it stays busy."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_BUSY_TIMEOUT_SECONDS):
+                return await self._executor.run_inline(self._session.record)
+        return None
 
-        await self._wire.write(pb.TrackResponse(opened=opened).SerializeToString())
-        while self._ending is None:
-            if inbox.requests:
-                replies = await self._work(handle)
-                keeper.memory.set_queued(inbox.size_bytes)
-                inbox.announce_room()
-                await self._send(replies)
-            elif self._all_read:
-                await self._flush()
+    async def run(self, opened: Opened, worker_is_draining: Callable[[], bool]) -> None:
+        try:
+            if self._accepting:
+                await self._serve(opened)
+            await self._save_or_delete(worker_is_draining)
+        except Exception:
+            log("session failed", logging.ERROR, session=self._key.session_id)
+            self._stop_cause = internal_fault()
+        finally:
+            await self._executor.close()
+            self._ended.set()
+
+    async def _serve(self, opened: Opened) -> None:
+        checkpoints = asyncio.create_task(self.stop_on_error(self._checkpoint_regularly))
+        try:
+            with suppress(TimeoutError):  # `stop` sets the deadline
+                async with asyncio.timeout(None) as self._deadline:
+                    await self.stop_on_error(partial(self._answer_requests, opened))
+        finally:
+            self._accepting, self._deadline = False, None
+            checkpoints.cancel()
+
+    async def _answer_requests(self, opened: Opened) -> None:
+        await self._sender.respond(opened)
+        while self._accepting:
+            if self._inbox:
+                responses = await self._compute(self._handle_next)
+                self._account.set_queued(self._inbox.size_bytes)
+                self._inbox.announce_room()
+                await self._respond(responses)
+            elif self._finish:
+                await self._answer_held_frames()
                 return
-            elif session.catching_up:
-                await self._work(session.catch_up)
+            elif self._session.can_catch_up:
+                await self._compute(self._session.catch_up)
             else:
-                self._caught_up = True
-                self._news.clear()
-                await self._news.wait()
+                self._idle = True
+                self._wakeup.clear()
+                await self._wakeup.wait()
 
-    async def _flush(self) -> None:
-        session = self.keeper.session
-        if session.source.held and not self.closed:
-            # A broken call first reads as a half-close. A flush would spoil its exact resume.
-            await asyncio.sleep(_CANCELLATION_SECONDS)
-        if session.source.held:
-            await self._send(await self._work(lambda: session.handle([pb.Flush()])))
+    async def _answer_held_frames(self) -> None:
+        if held := self._session.held:
+            if self._finish is Finish.KEEP:
+                # gRPC shows a broken call as a half-close, until a write to it fails. So a write
+                # comes first: a flush that nobody receives would spoil the exact resume.
+                await self._sender.respond(held)
+            await self._respond(await self._compute(partial(self._handle, [Flush()])))
 
-    def _work(self, job: Callable[[], T], quick: bool = False) -> Awaitable[T]:
-        return self.keeper.use(partial(self.keeper.guard.watch, job), quick)
+    def _compute(self, job: Callable[[], T]) -> Awaitable[T]:
+        return self._executor.run_on_thread(partial(self._guard.watch, job))
 
-    def _screen(self, frame: Incoming) -> None:
-        """Fails a frame that must not be tried. It keeps its place, for its answer."""
-        refusal = self.keeper.guard.refusal_of(frame)
-        if refusal:
-            session_id = self.keeper.session.session_id
-            log("frame refused", logging.WARNING, session=session_id, cause=str(refusal))
-        elif not self.keeper.memory.admit_frame(len(frame.data)):
-            message = "the worker has no memory left for a frame of this size"
-            refusal = Refusal(pb.ERROR_REASON_OUT_OF_MEMORY, message)
-        if refusal:
-            frame.data, frame.error = b"", refusal.to_message()
+    def _handle_next(self) -> list[Response]:
+        # They are taken only now, so that a frame that came during the wait for a thread counts.
+        return self._handle(self._inbox.take()) if self._accepting else []
 
-    async def _send(self, replies: list[Reply]) -> None:
+    def _handle(self, requests: Sequence[Request]) -> list[Response]:
+        frames_left = sum(isinstance(request, EncodedFrame) for request in requests)
+        responses: list[Response] = []
+        for request in requests:
+            if isinstance(request, EncodedFrame):
+                frames_left -= 1
+                self._guard.note_frame(request)
+                responses += self._session.handle_frame(request, newer_is_waiting=frames_left > 0)
+            elif isinstance(request, Command):
+                responses.append(self._session.handle_command(request))
+            elif isinstance(request, Flush):
+                responses += self._session.flush()
+            else:
+                responses.append(request)
+        return responses
+
+    async def _respond(self, responses: list[Response]) -> None:
+        """Every result leaves through here. A command is saved before it is acknowledged."""
         durable = None
-        for reply in replies:
-            if isinstance(reply, pb.CommandResult):
-                response = pb.TrackResponse(command_result=reply)
-                if not reply.HasField("error"):
-                    durable = await self.keeper.save() if durable is None else durable
-                    response.command_result.durable = durable
-                reply = response.SerializeToString()
-            await self._wire.write(reply)
+        for response in responses:
+            if isinstance(response, CommandResult) and not response.error:
+                if durable is None:  # one save covers all the commands of this batch
+                    durable = await self._checkpointer.save_record()
+                response = response._replace(durable=durable)
+            await self._sender.respond(response)
 
-    async def _read(self) -> None:
-        while not self._all_read:
-            # No variable holds the message, or an idle stream would keep its last frame for good.
-            await self._accept(await self._wire.read())
-            if self._inbox.full:
-                await self._inbox.wait_for_room()
+    def _screened(self, frame: EncodedFrame) -> EncodedFrame:
+        """Rejects a frame that has crashed workers, or that there is no memory for."""
+        if failure := self._guard.check(frame):
+            session_id = self._key.session_id
+            log("frame refused", logging.WARNING, session=session_id, cause=failure.message)
+            return frame.rejected(failure)
+        return frame if self._account.admit_frame(len(frame.data)) else frame.rejected(_NO_MEMORY)
 
-    async def _accept(self, request: Request | pb.Open | pb.Close | None) -> None:
-        keeper, session = self.keeper, self.keeper.session
-        if request is None or isinstance(request, pb.Close):
-            self.closed, self._all_read = request is not None, True
-            self._news.set()
-            return
-        if isinstance(request, Incoming):
-            self._screen(request)
-        elif isinstance(request, pb.Open):
-            request = Refusal(pb.ERROR_REASON_OUT_OF_ORDER, "the session is open already")
-        if self._caught_up and not keeper.guard.needs_isolation and session.is_quick(request):
-            # A camera with no targets is answered here, with no change of task or thread.
-            await self._send(await self._work(partial(session.handle, [request]), quick=True))
-            return
-        self._inbox.put(request)
-        keeper.memory.set_queued(self._inbox.size_bytes)
-        self._caught_up = False
-        self._news.set()
+    async def _checkpoint_regularly(self) -> None:
+        while self._sender.blocked_seconds < min(_WRITE_TIMEOUT_SECONDS, self._session_ttl):
+            await asyncio.sleep(_CHECKPOINT_SECONDS)
+            await self._executor.run_inline(partial(self._account.settle, recount=True))
+            await self._checkpointer.save_if_due()
+        raise Redirect(DrainReason.NOT_READING, "the client has stopped reading")
 
-    async def _renew(self) -> None:
-        while self._wire.blocked_seconds < self._patience_seconds:
-            await asyncio.sleep(RENEW_SECONDS)
-            await self.keeper.renew()
-        raise Redirect(pb.DRAIN_REASON_UNSPECIFIED, "the client has stopped reading")
+    async def _save_or_delete(self, worker_is_draining: Callable[[], bool]) -> None:
+        """With the store down, the sender is let go, and this tries on in the background."""
+        closed = self._finish is Finish.DELETE
+        cause = "closed" if closed else str(self._stop_cause or "") or "client left"
+        principal, session_id = self._key
+        log("stream ended", principal=principal, session=session_id, cause=cause)
+        deletes = closed and self._stop_cause is None
+        attempt = self._checkpointer.delete if deletes else self._checkpointer.release
+        give_up_at = monotonic() + self._session_ttl
+        with suppress(Refusal):  # it is another holder's now, or has been deleted
+            while not await attempt() and not worker_is_draining() and monotonic() < give_up_at:
+                self._ended.set()
+                await asyncio.sleep(_STORE_RETRY_SECONDS)

@@ -3,19 +3,19 @@
 import multiprocessing
 import zlib
 
-from ..telemetry.metrics import Board
-from .crashes import FramesInHand
+from ..telemetry.metrics import SharedMetrics
+from .crashes import FramesInProgress
 
 # Principals are counted by a hash of their names. Two that share one also share their limit.
 _PRINCIPAL_BUCKETS = 1 << 14
 
 
-class Peers:
+class SharedState:
     """It can be handed to a process as that process starts. A worker writes only its own part."""
 
     def __init__(self, count: int) -> None:
-        self.board = Board(count)
-        self.frames_in_hand = [FramesInHand() for _ in range(count)]
+        self.metrics = SharedMetrics(count)
+        self.frames_in_progress = [FramesInProgress() for _ in range(count)]
         self._sessions = [multiprocessing.RawArray("i", _PRINCIPAL_BUCKETS) for _ in range(count)]
 
     def sessions_of(self, principal: str) -> list[int]:

@@ -8,7 +8,7 @@ from pathlib import Path, PurePosixPath
 import psutil
 
 _SPARE_FILES = 32  # for the store, and for the connections that have to be told "no"
-_MOST_FILES = 1 << 20
+_MAX_FILES = 1 << 20
 
 
 def usable_memory_bytes(root: Path = Path("/")) -> int:
@@ -54,7 +54,7 @@ else:
     def raise_open_file_limit() -> None:
         """Each connection is an open file, and the usual soft limit is only 1,024."""
         soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-        wanted = _MOST_FILES if hard == resource.RLIM_INFINITY else hard
+        wanted = _MAX_FILES if hard == resource.RLIM_INFINITY else hard
         while wanted > soft:
             with suppress(ValueError, OSError):  # macOS allows less than its hard limit says
                 resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

@@ -1,6 +1,10 @@
-"""Checks the settings that a client chose for its session."""
+"""The settings that a client chose for its session."""
 
-from keepsight.v1 import tracking_pb2 as pb
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from enum import StrEnum, auto
+from typing import Self
+
 from keepsight_trackers import (
     DEFAULT_LOST_TIMEOUT,
     DEFAULT_TRACKER,
@@ -9,56 +13,65 @@ from keepsight_trackers import (
     UnknownTrackerError,
 )
 
-from ..errors import Refusal
-from ..limits import MAX_LABELS, check_name
+from ..errors import Reason, Refusal
+from ..limits import check_name
+
+_ROTATIONS = (0, 90, 180, 270)
 
 
-def completed(chosen: pb.SessionSettings) -> pb.SessionSettings:
-    """Returns a checked copy with the defaults filled in."""
-    options = pb.SessionSettings(
-        tracker=DEFAULT_TRACKER,
-        codec=pb.CODEC_IMAGES,
-        overload_policy=pb.OVERLOAD_POLICY_WAIT,
-        lost_timeout_seconds=DEFAULT_LOST_TIMEOUT,
-    )
-    options.MergeFrom(chosen)
-    options.DiscardUnknownFields()
-    problems = {
-        "the rotation must be 0, 90, 180 or 270": options.rotation_degrees not in (0, 90, 180, 270),
-        "the codec is unknown": options.codec not in pb.Codec.values(),
-        "the overload policy is unknown": options.overload_policy not in pb.OverloadPolicy.values(),
-        f"a session has at most {MAX_LABELS} labels": len(options.labels) > MAX_LABELS,
-    }
-    for problem, found in problems.items():
-        if found:
-            raise Refusal(pb.ERROR_REASON_INVALID_REQUEST, problem)
-    for key, value in options.labels.items():
-        check_name("a label's key", key)
-        check_name(f"label {key!r}", value)
-    return options
+class Codec(StrEnum):
+    IMAGES = auto()
+    H264 = auto()
+    H265 = auto()
 
 
-def still_valid(stored: pb.SessionSettings) -> pb.SessionSettings:
-    """A copy of stored settings, without the parameters that the tracker no longer accepts."""
-    options = pb.SessionSettings()
-    options.CopyFrom(stored)
-    for name, value in stored.parameters.items():
+@dataclass(frozen=True)
+class SessionOptions:
+    """SessionSettings, in the .proto file, describes each field. Bad values raise a Refusal."""
+
+    tracker: str = DEFAULT_TRACKER
+    parameters: Mapping[str, float] = field(default_factory=dict)
+    codec: Codec = Codec.IMAGES
+    rotation_degrees: int = 0
+    keeps_latest: bool = False
+    """A frame is skipped when a newer one is waiting."""
+    lost_timeout_seconds: float = DEFAULT_LOST_TIMEOUT
+    labels: Mapping[str, str] = field(default_factory=dict)
+    end_on_exit: bool = False
+
+    def __post_init__(self) -> None:
+        if self.rotation_degrees not in _ROTATIONS:
+            raise Refusal(Reason.INVALID_REQUEST, "the rotation must be 0, 90, 180 or 270")
+        for key, value in self.labels.items():
+            check_name("a label's key", key)
+            check_name(f"label {key!r}", value)
+
+    @property
+    def quarter_turns(self) -> int:
+        return _ROTATIONS.index(self.rotation_degrees)
+
+    def new_group(self) -> TargetGroup:
+        """Also checks the tracker and its parameters, which may mean compiling it."""
         try:
-            TargetGroup(stored.tracker, {name: value})
+            return TargetGroup(
+                self.tracker,
+                self.parameters,
+                self.lost_timeout_seconds,
+                end_on_exit=self.end_on_exit,
+            )
+        except UnknownTrackerError as error:
+            raise Refusal(Reason.UNKNOWN_TRACKER, str(error)) from None
+        except InvalidParameterError as error:
+            raise Refusal(Reason.INVALID_PARAMETER, str(error)) from None
+
+    def without_outdated_parameters(self) -> Self:
+        """For stored options, whose tracker may no longer accept all that it once did."""
+        accepted = {name: value for name, value in self.parameters.items() if self._accepts(name)}
+        return replace(self, parameters=accepted)
+
+    def _accepts(self, name: str) -> bool:
+        try:
+            TargetGroup(self.tracker, {name: self.parameters[name]})
         except (InvalidParameterError, UnknownTrackerError):
-            del options.parameters[name]
-    return options
-
-
-def new_group(options: pb.SessionSettings) -> TargetGroup:
-    try:
-        return TargetGroup(
-            options.tracker,
-            dict(options.parameters),
-            options.lost_timeout_seconds,
-            end_on_exit=options.end_on_exit,
-        )
-    except UnknownTrackerError as error:
-        raise Refusal(pb.ERROR_REASON_UNKNOWN_TRACKER, str(error)) from None
-    except InvalidParameterError as error:
-        raise Refusal(pb.ERROR_REASON_INVALID_PARAMETER, str(error)) from None
+            return False
+        return True

@@ -1,236 +1,266 @@
-"""A session's targets as clients and metrics see them."""
+"""A session's targets: one record for each, and the group of trackers behind them."""
 
-import secrets
-from collections.abc import Container
+from collections.abc import KeysView, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
+from typing import NamedTuple
 
-from google.protobuf.internal.containers import RepeatedCompositeFieldContainer
-
-from keepsight.storage.v1 import storage_pb2 as stored
-from keepsight.v1 import tracking_pb2 as pb
-from keepsight_trackers import Box, Frame, InvalidBoxError, Result, State, TargetGroup, TrackerError
+from keepsight_trackers import (
+    Box,
+    Frame,
+    InvalidBoxError,
+    Result,
+    SnapshotError,
+    State,
+    TargetGroup,
+    TrackerError,
+)
 
 from ..media.frames import Size
 from ..telemetry import metrics
-from .timeline import Moment
-from .waiting import Waiting, rescaled
+from .options import SessionOptions
+from .pending import Action, Command, PendingCommand, rescaled
+from .results import TargetResult, TargetState
+from .target_record import SavedTarget, TargetRecord
+from .timeline import FrameStamp
 
-_STATES = {state: pb.TargetState.Value(f"TARGET_STATE_{state.name}") for state in State}
 
-
-@dataclass(slots=True)
-class Note:
-    """What the service knows about a target beyond its tracker."""
-
-    state: State
-    last_seen_frame_id: int
-    last_seen_time_us: int | None
-    visibility_since: float
-    """When, on the session's clock, it last became seen or hidden."""
-    appearance: int = field(default_factory=lambda: secrets.randbits(64))
-    dormant: bool = False
-
-    @property
-    def reported_state(self) -> "pb.TargetState.ValueType":
-        sleeps = self.dormant and self.state is not State.ENDED
-        return pb.TARGET_STATE_DORMANT if sleeps else _STATES[self.state]
-
-    def observe(self, result: Result, moment: Moment) -> None:
-        seen = result.state.seen
-        if seen:
-            self.last_seen_frame_id, self.last_seen_time_us = moment.frame_id, moment.time_us
-        if result.state is not self.state:
-            if seen != self.state.seen:
-                self.visibility_since = moment.seconds
-            self.state = result.state
+class SavedTargets(NamedTuple):
+    targets: tuple[SavedTarget, ...]
+    size: Size | None
+    """The size of the picture that all their boxes lie on."""
+    frame_id: int | None
+    """The frame that they were last tracked on."""
 
 
 class Targets:
-    def __init__(self, group: TargetGroup, lost_timeout: float, meter: metrics.Meter) -> None:
-        self.group = group
-        self.notes: dict[str, Note] = {}
-        self.size: Size | None = None
-        """The size of the picture that the boxes lie on."""
-        self.frame_id: int | None = None
-        """The frame that they were last tracked on."""
-        self.learned = False
-        """Something has changed since the last snapshot."""
-        self.new_appearance = False
+    """Every target has a record. It also has a tracker, unless it is dormant or has ended."""
+
+    def __init__(self, options: SessionOptions, meter: metrics.Meter) -> None:
+        self.has_changed = False
+        """Something has been learned since the last snapshot."""
+        self.has_new_appearance = False
         """The last snapshot would be of no use to some target."""
-        self._untracked: dict[str, Result] = {}
-        """Dormant targets, and ended ones that no frame's result has reported yet."""
-        self._revived: set[str] = set()
-        """Hidden targets that a late box has found since the last frame."""
-        self._lost_timeout = lost_timeout
+        self._records: dict[str, TargetRecord] = {}
+        self._group = options.new_group()
+        self._size: Size | None = None
+        self._frame_id: int | None = None
+        self._lost_timeout = options.lost_timeout_seconds
         self._meter = meter
 
-    def update(self, picture: Frame, moment: Moment) -> dict[str, Result]:
-        results = self.group.update(picture, moment.seconds)
-        if self._untracked:
-            results |= self._age_untracked(moment)
-        while self._revived:
-            target_id = self._revived.pop()
-            results[target_id] = replace(
-                results[target_id], found_again=results[target_id].state.seen
-            )
-        self.size, self.frame_id, self.learned = moment.size, moment.frame_id, True
-        for target_id, result in results.items():
-            note = self.notes[target_id]
-            if result.state is not note.state and result.state.seen != note.state.seen:
+    @property
+    def ids(self) -> KeysView[str]:
+        return self._records.keys()
+
+    @property
+    def memory_bytes(self) -> int:
+        return self._group.memory_bytes
+
+    def has_tracker(self, target_id: str) -> bool:
+        return target_id in self._group
+
+    def allowed_reduction(self) -> int:
+        return self._group.allowed_reduction()
+
+    # One frame: `update`, then any of `add` and `correct`, then `report` and `drop_ended`.
+
+    def update(self, picture: Frame, stamp: FrameStamp) -> None:
+        results = self._group.update(picture, stamp.seconds)
+        for target_id, record in self._records.items():
+            result = results.get(target_id) or self._aged(record.result, stamp)
+            before = record.result.state
+            if result.state is not before and result.state.seen != before.seen:
                 self._meter.add(metrics.RECOVERIES if result.state.seen else metrics.OCCLUSIONS)
-            self._observe(note, result, moment)
-        return results
+            self._observe(record, result, stamp)
+        self._size, self._frame_id, self.has_changed = stamp.size, stamp.frame_id, True
 
-    def add(self, target_id: str, picture: Frame, box: Box, moment: Moment) -> Result:
+    def add(self, target_id: str, picture: Frame, box: Box, stamp: FrameStamp) -> None:
         """Starts a target, in place of any of that id."""
-        found_again = self._is_hidden(target_id)
+        former = self._records.get(target_id)
+        found_again = former is not None and (former.reported_hidden or former.result.found_again)
         self.remove(target_id)
-        result = self.group.add(target_id, picture, box, moment.seconds)
-        self.enrol(target_id, Note(result.state, moment.frame_id, moment.time_us, moment.seconds))
-        return replace(result, found_again=found_again)
+        result = self._group.add(target_id, picture, box, stamp.seconds)
+        self._put(target_id, TargetRecord.start(replace(result, found_again=found_again), stamp))
 
-    def add_hidden(self, target_id: str, note: Note, box: Box, portrait: bytes, now: float) -> None:
+    def correct(self, pending: PendingCommand, picture: Frame, box: Box, stamp: FrameStamp) -> None:
+        record, forget = self._records[pending.target_id], pending.command.learns_appearance
+        at = pending.drawn_at.seconds if pending.drawn_at else None
+        result = self._group.correct(pending.target_id, picture, box, at, forget)
+        found_again = result.found_again or record.result.found_again
+        self._observe(record, replace(result, found_again=found_again), stamp)
+        if forget:
+            record.renew_appearance()
+            self.has_new_appearance = True
+
+    def report(self) -> list[TargetResult]:
+        return [record.report(target_id) for target_id, record in self._records.items()]
+
+    def drop_ended(self) -> None:
+        """Call it after a frame's result has been made, since an end is reported once."""
+        ended = [key for key, record in self._records.items() if record.result.state is State.ENDED]
+        for target_id in ended:
+            self.remove(target_id)
+
+    def remove(self, target_id: str) -> None:
+        """Drops the target of that id, if there is one."""
+        if target_id in self._group:
+            self._group.remove(target_id)
+        if record := self._records.pop(target_id, None):
+            self._count(record, -1)
+        self.has_changed = True
+
+    def clear(self) -> None:
+        for target_id in list(self._records):
+            self.remove(target_id)
+
+    # Late boxes.
+
+    def carried_forward(self, late: PendingCommand) -> Box | None:
+        """Where a late box lies now, if the track was on it then and has been seen ever since."""
+        at, record = late.drawn_at, self._records.get(late.target_id)
+        if not (at and record) or record.result.occluded or record.visibility_since > at.seconds:
+            return None
+        return self._group.carried_forward(
+            late.target_id, late.box_on(at.size), at.seconds, at.size
+        )
+
+    def rewound(self, command: Command, picture: Frame, box: Box, at: FrameStamp) -> TargetGroup:
+        """A separate group, in which the command's target starts at `box` on an earlier frame."""
+        forget = command.learns_appearance
+        return self._group.rewound(command.target_id, picture, box, at.seconds, forget)
+
+    def adopt(
+        self, target_id: str, record: TargetRecord, caught_up: TargetGroup, stamp: FrameStamp
+    ) -> None:
+        """Takes over a target that has caught up, in place of any of that id."""
+        if not self._group:
+            self._size, self._frame_id = stamp.size, stamp.frame_id
+        if target_id in self._records and self._records[target_id].reported_hidden:
+            record.mark_found_between_frames()
+        self._group.adopt(caught_up)
+        record.move(self._group.results[target_id].box)
+        self._put(target_id, record)
+
+    def adopt_ended(self, target_id: str, record: TargetRecord, stamp: FrameStamp) -> None:
+        """Takes over a target that ended as it caught up, so that the next result says so."""
+        self.remove(target_id)
+        self._size = self._size or stamp.size
+        record.move(rescaled(record.result.box, stamp.size, self._size))
+        self._put(target_id, record)
+
+    # Saving and restoring.
+
+    def save(self, now: float, catching_up: SavedTarget | None) -> SavedTargets:
+        """A target that is `catching_up` is saved in place of its old track."""
+        size = self._size or (catching_up.size if catching_up else None)
+        if size is None:
+            return SavedTargets((), None, self._frame_id)
+        saved = {
+            target_id: record.save(target_id, size, now, self._portrait(target_id))
+            for target_id, record in self._records.items()
+        }
+        if catching_up:
+            result = catching_up.result
+            result = result._replace(box=rescaled(result.box, catching_up.size, size))
+            saved[result.target_id] = catching_up._replace(result=result, size=size)
+        return SavedTargets(tuple(saved.values()), size, self._frame_id)
+
+    def snapshot(self) -> bytes:
+        """All that the trackers have learned."""
+        self.has_changed = self.has_new_appearance = False
+        return self._group.snapshot()
+
+    def restore(self, saved: SavedTargets, snapshot: bytes, now: float) -> bool:
+        """Returns False, with nothing changed, if this release cannot read the snapshot."""
+        try:
+            self._group = TargetGroup.restore(snapshot)
+        except SnapshotError:
+            return False
+        self._size, self._frame_id = saved.size, saved.frame_id
+        results = self._group.results
+        for target in saved.targets:
+            target_id = target.result.target_id
+            if target_id in results and not target.result.catching_up:
+                self._put(target_id, TargetRecord.restore(target, results[target_id], now))
+            elif target.result.state is not TargetState.ENDED:
+                self._add_hidden(target, now)
+        self.has_changed = self.has_new_appearance = False
+        return True
+
+    def recover(
+        self, latest: Sequence[SavedTarget], frame_id: int | None, now: float
+    ) -> list[Command]:
+        """After a crash, makes the targets those in `latest`, with any trackers that still fit.
+
+        Returns the commands that restart the others, since that takes a picture.
+        """
+        self._frame_id = frame_id
+        appearances = {target.result.target_id: target.appearance_id for target in latest}
+        for target_id, record in list(self._records.items()):
+            if record.dormant or record.appearance_id != appearances.get(target_id):
+                self.remove(target_id)
+        return [command for target in latest if (command := self._recover_one(target, now))]
+
+    def _recover_one(self, target: SavedTarget, now: float) -> Command | None:
+        last, target_id = target.result, target.result.target_id
+        record = self._records.get(target_id)
+        if record is None and last.occluded:
+            self._add_hidden(target, now)
+            return None
+        if record is None or self._size is None:
+            return Command(0, target_id, Action.ADD, last.box, drawn_on=target.size)
+        box = record.result.box  # the snapshot's own box is better than an invalid one
+        with suppress(InvalidBoxError):
+            latest_box = rescaled(last.box, target.size, self._size)
+            self._group.place(target_id, latest_box)
+            box = latest_box
+        record.move(box, (last.last_seen_frame_id, last.last_seen_time_us))
+        if record.result.occluded and not last.occluded:  # it was found after the snapshot
+            return Command(0, target_id, Action.CORRECT, last.box, drawn_on=target.size)
+        return None
+
+    def _add_hidden(self, target: SavedTarget, now: float) -> None:
         """Searches for a target from its portrait. With none, the target is dormant.
 
         Starting it from its box would learn whatever hides it, and call that found.
         """
-        assert self.size is not None
+        target_id, unseen_seconds = target.result.target_id, target.visibility_seconds
+        size = self._size = self._size or target.size
+        box = rescaled(target.result.box, target.size, size)
         self.remove(target_id)
         try:
-            unseen = now - note.visibility_since
-            note.state = self.group.add_unseen(target_id, portrait, box, self.size, unseen).state
+            result = self._group.add_unseen(target_id, target.portrait, box, size, unseen_seconds)
         except TrackerError:
-            note.state, note.dormant = State.LOST, True
-            self._untracked[target_id] = Result(box, 0.0, note.state, note.visibility_since)
-        self.enrol(target_id, note)
+            result = Result(box, 0.0, State.LOST, now - unseen_seconds)
+        relearned = target._replace(appearance_id=None)
+        dormant = target_id not in self._group
+        self._put(target_id, TargetRecord.restore(relearned, result, now, dormant))
 
-    def correct(
-        self,
-        target_id: str,
-        picture: Frame,
-        box: Box,
-        moment: Moment,
-        at: float | None,
-        forget: bool,
-    ) -> Result:
-        result = self.group.correct(target_id, picture, box, at, forget)
-        self._observe(self.notes[target_id], result, moment)
-        if forget:
-            self.notes[target_id].appearance = secrets.randbits(64)
-            self.new_appearance = True
-        return result
+    def _portrait(self, target_id: str) -> bytes:
+        return self._group.portrait(target_id) if target_id in self._group else b""
 
-    def carried_forward(self, late: Waiting) -> Box | None:
-        """Where a late box lies now, if the track was on it then and has been seen ever since."""
-        at, note = late.drawn_at, self.notes.get(late.target_id)
-        if not (at and note and note.state.seen and note.visibility_since <= at.seconds):
-            return None
-        return self.group.carried_forward(late.target_id, late.box_on(at.size), at.seconds, at.size)
+    def _aged(self, result: Result, stamp: FrameStamp) -> Result:
+        """The result on this frame of a target that has no tracker."""
+        timed_out = stamp.seconds - result.last_seen > self._lost_timeout
+        box = rescaled(result.box, self._size or stamp.size, stamp.size)
+        return replace(result, box=box, state=State.ENDED if timed_out else result.state)
 
-    def adopt(self, target_id: str, note: Note, caught_up: TargetGroup, moment: Moment) -> None:
-        """Takes over a target that has caught up, in place of any of that id."""
-        if not self.group:
-            self.size, self.frame_id = moment.size, moment.frame_id
-        was_hidden = self._is_hidden(target_id)
-        self._drop_note(target_id)
-        if was_hidden:
-            self._revived.add(target_id)
-        self.group.adopt(caught_up)
-        self.enrol(target_id, note)
+    def _put(self, target_id: str, record: TargetRecord) -> None:
+        if former := self._records.get(target_id):
+            self._count(former, -1)
+        self._records[target_id] = record
+        self._count(record, 1)
+        self.has_changed = self.has_new_appearance = True
 
-    def end(self, target_id: str, note: Note, result: Result, size: Size) -> None:
-        """A target ended while it caught up. The next frame's result says so."""
-        self.remove(target_id)
-        self.size = self.size or size
-        self._untracked[target_id] = replace(result, box=rescaled(result.box, size, self.size))
-        self.enrol(target_id, note)
+    def _observe(self, record: TargetRecord, result: Result, stamp: FrameStamp) -> None:
+        state_changes = result.state is not record.result.state
+        if state_changes:
+            self._count(record, -1)
+        record.observe(result, stamp)
+        if state_changes:
+            self._count(record, 1)
 
-    def place(self, target_id: str, box: Box) -> None:
-        """Moves a target whose snapshot is stale."""
-        with suppress(InvalidBoxError):  # the snapshot's own box is better than none
-            self.group.place(target_id, box)
-
-    def enrol(self, target_id: str, note: Note) -> None:
-        """Takes note of a target that is now in the group, or untracked."""
-        self.notes[target_id] = note
-        self._count(note, 1)
-        self.learned = self.new_appearance = True
-
-    def remove(self, target_id: str) -> None:
-        """Drops the target of that id, if there is one."""
-        if target_id in self.group:
-            self.group.remove(target_id)
-        self._drop_note(target_id)
-        self.learned = True
-
-    def remove_ended(self, results: dict[str, Result]) -> None:
-        for target_id, result in results.items():
-            if result.state is State.ENDED:
-                self.remove(target_id)
-
-    def clear(self) -> None:
-        for target_id in list(self.notes):
-            self.remove(target_id)
-
-    def report(
-        self,
-        results: dict[str, Result],
-        into: RepeatedCompositeFieldContainer[pb.Target],
-        leave_out: Container[str],
-    ) -> None:
-        for target_id, result in results.items():
-            if target_id in leave_out:
-                continue
-            note = self.notes[target_id]
-            box = into.add(
-                target_id=target_id,
-                confidence=result.confidence,
-                state=note.reported_state,
-                occluded=result.occluded,
-                last_seen_frame_id=note.last_seen_frame_id,
-                last_seen_time_us=note.last_seen_time_us,
-                found_again=result.found_again,
-            ).box
-            box.x, box.y, box.width, box.height = result.box
-
-    def save(self, record: stored.Record, now: float) -> None:
-        """Adds the targets that the record does not have yet."""
-        saved_ids = {target.target_id for target in record.session.targets}
-        self.report(self.group.results | self._untracked, record.session.targets, saved_ids)
-        for target_id in self.notes.keys() - saved_ids:
-            note, details = self.notes[target_id], record.details[target_id]
-            record.appearances[target_id] = note.appearance
-            details.visibility_seconds = now - note.visibility_since
-            if target_id in self.group:
-                details.portrait = self.group.portrait(target_id)
-
-    def _age_untracked(self, moment: Moment) -> dict[str, Result]:
-        for target_id, result in self._untracked.items():
-            ended = moment.seconds - result.last_seen > self._lost_timeout
-            box = rescaled(result.box, self.size or moment.size, moment.size)
-            state = State.ENDED if ended else result.state
-            self._untracked[target_id] = replace(result, box=box, state=state)
-        return self._untracked
-
-    def _observe(self, note: Note, result: Result, moment: Moment) -> None:
-        changed = result.state is not note.state
-        if changed:
-            self._count(note, -1)
-        note.observe(result, moment)
-        if changed:
-            self._count(note, 1)
-
-    def _is_hidden(self, target_id: str) -> bool:
-        note = self.notes.get(target_id)
-        return target_id in self._revived or (note is not None and not note.state.seen)
-
-    def _drop_note(self, target_id: str) -> None:
-        self._revived.discard(target_id)
-        self._untracked.pop(target_id, None)
-        if note := self.notes.pop(target_id, None):
-            self._count(note, -1)
-
-    def _count(self, note: Note, change: int) -> None:
-        if note.state is not State.ENDED:
-            self._meter.add(metrics.TARGETS, metrics.STATE_LABELS[note.reported_state], change)
+    def _count(self, record: TargetRecord, change: int) -> None:
+        """Keeps the gauge of targets by state."""
+        if record.state is not TargetState.ENDED:
+            self._meter.add(metrics.TARGETS, record.state, change)

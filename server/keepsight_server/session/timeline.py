@@ -2,38 +2,39 @@
 
 from collections import deque
 from itertools import takewhile
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
-from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight_trackers import Clock
 
-from ..media.frames import Incoming, Size, size_message, size_of
+from ..media.frames import EncodedFrame, Size
 
-_FEWEST_MOMENTS = 16  # a slow camera's boxes are late by frames, not by seconds
-_MOST_MOMENTS = 4096
-_NEAR_SECONDS = 0.5  # how far a capture time may lie from the frame that it is taken to mean
+_MIN_STAMPS = 16  # a slow camera's boxes are late by frames, not by seconds
+_MAX_STAMPS = 4096
+_TOLERANCE_SECONDS = 0.5  # how far a capture time may lie from the frame that it is taken to mean
 
 
-class Moment(NamedTuple):
+class FrameStamp(NamedTuple):
+    """A good frame's place on the session's clock."""
+
     frame_id: int
     seconds: float
+    """Its time on the session's clock, which never jumps or runs backwards."""
     time_us: int | None
+    """Its capture time, on the client's clock."""
     size: Size
     skipped: bool
 
-    @classmethod
-    def of(cls, saved: stored.Moment) -> Self:
-        time_us = saved.time_us if saved.HasField("time_us") else None
-        return cls(saved.frame_id, saved.seconds, time_us, size_of(saved.size), saved.skipped)
 
-    def to_message(self) -> stored.Moment:
-        return stored.Moment(
-            frame_id=self.frame_id,
-            seconds=self.seconds,
-            time_us=self.time_us,
-            size=size_message(self.size),
-            skipped=self.skipped,
-        )
+class SavedTimeline(NamedTuple):
+    seconds: float
+    interval_seconds: float
+    stamps: tuple[FrameStamp, ...] = ()
+    last_time_us: int | None = None
+    """The capture time that the next frame's is measured from."""
+
+    def clock_only(self) -> "SavedTimeline":
+        """For any resume but an exact one, after which the recent frames are out of reach."""
+        return SavedTimeline(self.seconds, self.interval_seconds)
 
 
 class Timeline:
@@ -41,57 +42,77 @@ class Timeline:
 
     def __init__(self, span_seconds: float) -> None:
         self.span_seconds = span_seconds
-        self.moments: deque[Moment] = deque(maxlen=_MOST_MOMENTS)
-        self.clock = Clock()
+        self._stamps: deque[FrameStamp] = deque(maxlen=_MAX_STAMPS)
+        self._clock = Clock()
+
+    @property
+    def now(self) -> float:
+        return self._clock.now
+
+    @property
+    def interval_seconds(self) -> float:
+        """The usual time between two frames."""
+        return self._clock.interval
 
     @property
     def half_interval_us(self) -> float:
-        return self.clock.interval * 1e6 / 2
+        return self._clock.interval * 1e6 / 2
 
     @property
-    def near_us(self) -> float:
+    def tolerance_us(self) -> float:
         """How far a capture time may lie from the frame that it means."""
-        return max(self.clock.interval, _NEAR_SECONDS) * 1e6
+        return max(self._clock.interval, _TOLERANCE_SECONDS) * 1e6
 
-    def advance(self, frame: Incoming, size: Size, skipped: bool) -> Moment:
-        self.clock.advance(None if frame.time_us is None else frame.time_us / 1e6)
-        now, moments = self.clock.now, self.moments
-        moment = Moment(frame.frame_id, now, frame.time_us, size, skipped)
-        moments.append(moment)
-        while len(moments) > _FEWEST_MOMENTS and moments[1].seconds < now - self.span_seconds:
-            moments.popleft()
-        return moment
+    @property
+    def oldest(self) -> FrameStamp | None:
+        return self._stamps[0] if self._stamps else None
 
-    def find(self, frame_id: int) -> Moment | None:
-        return next((each for each in reversed(self.moments) if each.frame_id == frame_id), None)
+    @property
+    def newest(self) -> FrameStamp | None:
+        return self._stamps[-1] if self._stamps else None
 
-    def nearest(self, time_us: int) -> Moment | None:
-        """The frame captured at that time, unless an older or a later one may be nearer."""
-        offsets = {m: m.time_us - time_us for m in reversed(self.moments) if m.time_us is not None}
+    @property
+    def picture_size(self) -> Size | None:
+        """The size of the last good frame, if there has been one."""
+        return self._stamps[-1].size if self._stamps else None
+
+    def note_clock_jump(self) -> None:
+        self._clock.restart()
+
+    def advance(self, frame: EncodedFrame, size: Size, skipped: bool = False) -> FrameStamp:
+        self._clock.advance(None if frame.time_us is None else frame.time_us / 1e6)
+        now, stamps = self._clock.now, self._stamps
+        stamp = FrameStamp(frame.frame_id, now, frame.time_us, size, skipped)
+        stamps.append(stamp)
+        while len(stamps) > _MIN_STAMPS and stamps[1].seconds < now - self.span_seconds:
+            stamps.popleft()
+        return stamp
+
+    def find(self, frame_id: int) -> FrameStamp | None:
+        return next((each for each in reversed(self._stamps) if each.frame_id == frame_id), None)
+
+    def nearest(self, time_us: int) -> FrameStamp | None:
+        """The frame captured at that time, unless a forgotten or a future one may be nearer."""
+        offsets = {s: s.time_us - time_us for s in reversed(self._stamps) if s.time_us is not None}
         if not offsets:
             return None
-        moment = min(offsets, key=lambda each: abs(offsets[each]))
-        beyond = offsets[moment] > 0 and moment is self.moments[0]
-        beyond |= offsets[moment] < 0 and moment is self.moments[-1]
-        near = self.half_interval_us if beyond else self.near_us
-        return moment if abs(offsets[moment]) <= near else None
+        stamp = min(offsets, key=lambda each: abs(offsets[each]))
+        offset = offsets[stamp]
+        outside = (offset > 0 and stamp is self.oldest) or (offset < 0 and stamp is self.newest)
+        tolerance = self.half_interval_us if outside else self.tolerance_us
+        return stamp if abs(offset) <= tolerance else None
 
-    def tracked_after(self, moment: Moment) -> list[Moment]:
+    def tracked_after(self, stamp: FrameStamp) -> list[FrameStamp]:
         """The frames shown after that one, without those that were skipped."""
-        later = takewhile(lambda each: each.frame_id != moment.frame_id, reversed(self.moments))
+        later = takewhile(lambda each: each.frame_id != stamp.frame_id, reversed(self._stamps))
         return [each for each in later if not each.skipped][::-1]
 
-    def save(self, state: stored.Snapshot, with_frames: bool) -> None:
-        state.seconds, state.interval_seconds = self.clock.now, self.clock.interval
-        if with_frames:
-            state.moments.extend(moment.to_message() for moment in self.moments)
-            last_time_us = self.moments[-1].time_us if self.moments else None
-            if self.clock.last_time is not None and last_time_us is not None:
-                state.last_time_us = last_time_us
+    def save(self) -> SavedTimeline:
+        newest, clock = self.newest, self._clock
+        last_time_us = newest.time_us if newest and clock.last_time is not None else None
+        return SavedTimeline(clock.now, clock.interval, tuple(self._stamps), last_time_us)
 
-    def restore(self, state: stored.Snapshot, with_frames: bool) -> None:
-        self.clock = Clock(state.seconds, state.interval_seconds)
-        if with_frames:
-            self.moments.extend(map(Moment.of, state.moments))
-            if state.HasField("last_time_us"):
-                self.clock.last_time = state.last_time_us / 1e6
+    def restore(self, saved: SavedTimeline) -> None:
+        last_time = None if saved.last_time_us is None else saved.last_time_us / 1e6
+        self._clock = Clock(saved.seconds, saved.interval_seconds, last_time)
+        self._stamps.extend(saved.stamps)

@@ -8,9 +8,7 @@ from contextlib import suppress
 from time import monotonic
 from typing import TypeVar
 
-from keepsight.v1 import tracking_pb2 as pb
-
-from ..errors import Refusal
+from ..errors import Reason, Refusal
 from ..telemetry import metrics
 from ..telemetry.logs import log
 from .base import Store, StoreError, StoreFullError
@@ -25,7 +23,7 @@ _FULL_SECONDS = 3.0
 
 class StoreUnavailable(Refusal):
     def __init__(self, message: str = "the session store is down; retry") -> None:
-        super().__init__(pb.ERROR_REASON_STORE_UNAVAILABLE, message)
+        super().__init__(Reason.STORE_UNAVAILABLE, message)
 
 
 class StoreFull(StoreUnavailable):
@@ -47,7 +45,7 @@ class StoreClient:
         self._full_at: float | None = None
 
     @property
-    def resting(self) -> bool:
+    def backing_off(self) -> bool:
         """The store has just failed, so a call now would be refused."""
         retry_at = self._retry_at
         return retry_at is not None and monotonic() < retry_at
@@ -63,7 +61,7 @@ class StoreClient:
     async def write(self, operation: Callable[[Store], T]) -> T:
         """Writes run in order. Only they show that the store is back, since a replica reads too."""
         result = await self._call(self._writer, operation)
-        if self._retry_at is not None and not self.resting:
+        if self._retry_at is not None and not self.backing_off:
             log("store is back")
             self._retry_at = None
             self._publish_health()
@@ -84,12 +82,12 @@ class StoreClient:
         self._store.close()
 
     async def _call(self, threads: ThreadPoolExecutor, operation: Callable[[Store], T]) -> T:
-        if self.resting:
+        if self.backing_off:
             raise StoreUnavailable
         return await asyncio.get_running_loop().run_in_executor(threads, self._run, operation)
 
     def _run(self, operation: Callable[[Store], T]) -> T:
-        if self.resting:  # it failed while this call was queued
+        if self.backing_off:  # it failed while this call was queued
             raise StoreUnavailable
         try:
             return operation(self._store)

@@ -7,9 +7,11 @@ save from one in which another client has taken the session.
 import secrets
 import time
 
+_RANDOM_BYTES = 8
+
 
 def new_lease(holder_id: str, replacing: str = "") -> str:
-    return f"{next_serial(replacing)}.{secrets.token_hex(8)}:{holder_id}"
+    return f"{next_serial(replacing)}.{secrets.token_hex(_RANDOM_BYTES)}:{holder_id}"
 
 
 def next_serial(lease: str) -> int:

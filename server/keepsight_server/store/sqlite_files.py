@@ -9,6 +9,7 @@ from pathlib import Path
 # SQLite needs room even to delete. This covers moving a full log (4 MB) into the database.
 RESERVE_BYTES = 5 << 20
 _OWNER_ONLY = 0o600
+_OWNER_ONLY_FOLDER = 0o700
 
 
 class DatabaseFiles:
@@ -23,7 +24,7 @@ class DatabaseFiles:
         """Wraps the opening of a connection. The workers take turns, so only one creates files."""
         import fcntl  # an embedded server has no files, and may run where there is no fcntl
 
-        self.path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.path.parent.mkdir(mode=_OWNER_ONLY_FOLDER, parents=True, exist_ok=True)
         folder = os.open(self.path.parent, os.O_RDONLY)
         try:
             fcntl.flock(folder, fcntl.LOCK_EX)

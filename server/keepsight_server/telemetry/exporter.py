@@ -18,6 +18,9 @@ from ..network import Address, explain_listen_errors
 from . import metrics
 from .metrics import Meter, Metric
 
+_REQUEST_TIMEOUT_SECONDS = 10
+_SHUTDOWN_POLL_SECONDS = 0.1
+
 
 class WorkerCollector(Collector):
     def __init__(self, meters: list[Meter], pids: Callable[[], dict[int, int]]) -> None:
@@ -75,7 +78,7 @@ class _Server(ThreadingMixIn, WSGIServer):
 
 
 class _Handler(WSGIRequestHandler):
-    timeout = 10
+    timeout = _REQUEST_TIMEOUT_SECONDS
 
     def log_message(self, format: str, *args: object) -> None:
         """A line for every scrape would bury the rest of the log."""
@@ -101,7 +104,9 @@ def export(address: Address, collector: WorkerCollector) -> Iterator[Address]:
         server = Server(address, _Handler)
     with server:
         server.set_app(route)
-        threading.Thread(target=server.serve_forever, args=(0.1,), daemon=True).start()
+        threading.Thread(
+            target=server.serve_forever, args=(_SHUTDOWN_POLL_SECONDS,), daemon=True
+        ).start()
         try:
             yield address._replace(port=server.server_port)
         finally:

@@ -11,10 +11,6 @@ from dataclasses import dataclass
 from itertools import accumulate
 from typing import Literal
 
-from google.protobuf.descriptor import EnumDescriptor
-
-from keepsight.v1 import tracking_pb2 as pb
-
 BUCKETS = (
     *(0.00025, 0.0005, 0.001, 0.0015, 0.002, 0.003, 0.005, 0.0075, 0.01, 0.015, 0.02),
     *(0.03, 0.05, 0.075, 0.1, 0.15, 0.25, 0.5, 1.0, 2.5, 10.0),
@@ -36,17 +32,9 @@ class Metric:
         return _SUM + 1 if self.kind == "histogram" else 1
 
 
-def label_values(enum: EnumDescriptor) -> dict[int, str]:
-    """Maps the numbers of an enum to lower-case names without the enum's prefix."""
-    unspecified, *values = enum.values
-    prefix = unspecified.name.removesuffix("UNSPECIFIED")
-    return {value.number: value.name.removeprefix(prefix).lower() for value in values}
-
-
-OUTCOME_LABELS = label_values(pb.FrameOutcome.DESCRIPTOR)
-STATE_LABELS = label_values(pb.TargetState.DESCRIPTOR)
-del STATE_LABELS[pb.TARGET_STATE_ENDED]
-RESUME_LABELS = label_values(pb.Resume.DESCRIPTOR)
+_FRAME_OUTCOMES = ("tracked", "no_targets", "skipped", "awaiting_keyframe", "failed")
+_STATES = ("tracking", "partially_occluded", "occluded", "out_of_view", "lost", "dormant")
+_RESUMES = ("created", "exact", "from_snapshot", "from_boxes", "at_next_keyframe")
 
 LATENCY = Metric("frame_latency_seconds", "histogram", "From a frame's arrival to its result.")
 STAGE = Metric(
@@ -56,11 +44,9 @@ STAGE = Metric(
     "stage",
     ("queue", "decode", "track"),
 )
-FRAMES = Metric("frames", "counter", "Frames answered.", "outcome", (*OUTCOME_LABELS.values(),))
+FRAMES = Metric("frames", "counter", "Frames answered.", "outcome", _FRAME_OUTCOMES)
 COMMANDS = Metric("commands", "counter", "Commands answered.", "outcome", ("accepted", "refused"))
-TARGETS = Metric(
-    "targets", "gauge", "Targets of open sessions.", "state", (*STATE_LABELS.values(),)
-)
+TARGETS = Metric("targets", "gauge", "Targets of open sessions.", "state", _STATES)
 OCCLUSIONS = Metric("occlusions", "counter", "Times that a target stopped being seen.")
 RECOVERIES = Metric("recoveries", "counter", "Times that a tracker found a target again.")
 OPENS = Metric(
@@ -68,7 +54,7 @@ OPENS = Metric(
     "counter",
     "Attempts to create or resume a session.",
     "outcome",
-    (*RESUME_LABELS.values(), "redirected", "not_found", "exhausted", "refused"),
+    (*_RESUMES, "redirected", "not_found", "exhausted", "refused"),
 )
 SESSIONS = Metric("sessions_active", "gauge", "Open sessions.", per_worker=True)
 SNAPSHOTS = Metric("snapshots", "counter", "Snapshots written to the store.")
@@ -103,7 +89,7 @@ _SERIES = [(metric, value) for metric in (*EXPORTED, STORE_DOWN) for value in me
 _OFFSETS = dict(zip(_SERIES, _STARTS, strict=True))
 
 
-class Board:
+class SharedMetrics:
     """Every worker's row. It can be handed to a process as that process starts."""
 
     def __init__(self, workers: int) -> None:

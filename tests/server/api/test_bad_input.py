@@ -18,6 +18,7 @@ from tests.support.stubs import (
 )
 
 Status = grpc.StatusCode
+MANY_PARAMETERS = {str(number): 1 for number in range(257)}
 
 
 def claiming_size(image, side):
@@ -119,6 +120,7 @@ def test_a_malformed_message_is_answered_and_the_session_goes_on(server):
         ({"frame": {"image": b"x"}}, "INVALID_REQUEST", "must be Open"),
         ({"open": {"settings": {"tracker": "x" * 99_999}}}, "UNKNOWN_TRACKER", "sentry"),
         ({"open": {"settings": {"parameters": {"x": 1}}}}, "INVALID_PARAMETER", "valid ones"),
+        ({"open": {"settings": {"parameters": MANY_PARAMETERS}}}, "INVALID_PARAMETER", "256"),
         ({"open": {"settings": {"lost_timeout_seconds": math.nan}}}, "INVALID_PARAMETER", "lost"),
         ({"open": {"settings": {"rotation_degrees": 45}}}, "INVALID_REQUEST", "rotation"),
         ({"open": {"settings": {"codec": 9}}}, "INVALID_REQUEST", "codec"),

@@ -79,6 +79,10 @@ def test_an_operator_sees_labels_worker_and_progress(server, dial, name):
     assert session.settings.labels == {"camera": "7"}
     assert session.last_frame_age_seconds > 0
     assert boxes(session) == boxes(last) | {"waiting": START}
+    assert {each.target_id: each.pending for each in session.targets} == {
+        "a": False,
+        "waiting": True,
+    }
 
 
 def test_sessions_are_listed_in_pages(server, dial, name):

@@ -1,14 +1,18 @@
 """Sessions that carry H.264 and H.265."""
 
+from functools import partial
+
 import av
 import pytest
 
 from keepsight.v1 import tracking_pb2 as pb
+from tests.support.servers import wait_until
 from tests.support.stubs import (
     INTERVAL_US,
     START,
     WALK,
     boxes,
+    call,
     overlap,
     picture_index,
     walk_jpegs,
@@ -125,6 +129,23 @@ def test_held_results_are_announced_and_closing_flushes_them(video):
     assert stream.receive("held").frame_count == 1
     (last,) = stream.finish(close=True)
     assert boxes(last.frame_result) == {"a": START}
+
+
+def test_a_half_close_flushes_held_results_and_a_cancellation_does_not(server, video):
+    packets = walk_packets("h264", 3)
+    half_closed, *cancelled = streams = [video() for _ in range(6)]
+    for stream in streams:
+        stream.add("a", START)
+        answered = stream.play(packets[:9], flush=False)
+    held, *flushed = half_closed.finish()
+    assert held.held.frame_count == len(flushed) == 9 - len(answered) > 0
+    assert {each.frame_result.outcome for each in flushed} == {TRACKED}
+
+    for stream in cancelled:
+        stream.cancel()
+        saved = partial(call, server.address, "GetSession", session_id=stream.opened.session_id)
+        wait_until(lambda saved=saved: not saved().session.connected)
+        assert saved().session.frame_count == len(answered)
 
 
 def test_decoding_goes_on_after_a_flush(video):

@@ -8,9 +8,9 @@ import pytest
 
 from keepsight_client import Client, InvalidFrameError
 from keepsight_server.errors import Refusal
-from keepsight_server.media.frames import Incoming
+from keepsight_server.media.frames import EncodedFrame, Payload
 from keepsight_server.runtime.crash_guard import CrashGuard
-from keepsight_server.runtime.crashes import FrameMark, FramesInHand, session_digest
+from keepsight_server.runtime.crashes import FrameMark, FramesInProgress, session_digest
 from keepsight_server.store import Key
 from tests.support.servers import ServerProcess
 from tests.support.stubs import START, TIMEOUT, walk_jpegs
@@ -40,29 +40,29 @@ def test_a_frame_is_refused_after_two_crashes_and_its_neighbour_is_not(tmp_path)
 
 
 def test_only_the_frame_in_hand_is_noted():
-    in_hand = FramesInHand()
-    guard = CrashGuard(in_hand, DIGEST, [])
+    in_progress = FramesInProgress()
+    guard = CrashGuard(in_progress, DIGEST, [])
 
     def two_frames():
-        guard.note_frame(Incoming(7, 0.0, "image", b"first"))
-        guard.note_frame(Incoming(8, 0.0, "image", b"second"))
+        guard.note_frame(EncodedFrame(7, 0.0, Payload.IMAGE, b"first"))
+        guard.note_frame(EncodedFrame(8, 0.0, Payload.IMAGE, b"second"))
 
-    assert guard.watch(lambda: two_frames() or in_hand.take_notes()) == {DIGEST: (8, 6)}
+    assert guard.watch(lambda: two_frames() or in_progress.take_marks()) == {DIGEST: (8, 6)}
     guard.watch(two_frames)
-    assert in_hand.take_notes() == {}
+    assert in_progress.take_marks() == {}
 
 
 def test_crashes_on_different_frames_condemn_nothing():
-    guard = CrashGuard(FramesInHand(), DIGEST, [FrameMark(number, 4) for number in range(20)])
+    guard = CrashGuard(FramesInProgress(), DIGEST, [FrameMark(number, 4) for number in range(20)])
     for number, isolated_after in ((19, True), (20, False)):
-        frame = Incoming(number, 0.0, "image", b"data")
-        assert guard.refusal_of(frame) is None
+        frame = EncodedFrame(number, 0.0, Payload.IMAGE, b"data")
+        assert guard.check(frame) is None
         guard.watch(lambda frame=frame: guard.note_frame(frame))
         assert guard.needs_isolation == isolated_after
 
 
 def test_a_session_whose_every_frame_crashes_is_given_up():
     crashes = [FrameMark(number // 2, 4) for number in range(6)]
-    CrashGuard(FramesInHand(), DIGEST, crashes[:5])
+    CrashGuard(FramesInProgress(), DIGEST, crashes[:5])
     with pytest.raises(Refusal, match="keeps crashing"):
-        CrashGuard(FramesInHand(), DIGEST, crashes)
+        CrashGuard(FramesInProgress(), DIGEST, crashes)

@@ -9,7 +9,7 @@ import pytest
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_server.runtime import memory
-from keepsight_server.runtime.memory import MemoryBudget, worker_budget_bytes
+from keepsight_server.runtime.memory import MemoryBudget, Reservations, worker_budget_bytes
 from keepsight_server.runtime.system import usable_memory_bytes
 from keepsight_server.settings import Settings
 from keepsight_server.telemetry import metrics
@@ -37,7 +37,7 @@ class Holder:
 
 def with_budget(scenario):
     async def run():
-        meter = metrics.Board(1).meters()[0]
+        meter = metrics.SharedMetrics(1).meters()[0]
         await scenario(MemoryBudget(100 * MB, meter), meter)
 
     asyncio.run(run())
@@ -46,7 +46,7 @@ def with_budget(scenario):
 def test_the_longest_histories_are_trimmed_and_a_busy_one_after_its_job():
     async def scenario(budget, meter):
         short, idle, busy = Holder(5 * MB), Holder(45 * MB), Holder(45 * MB)
-        accounts = [budget.open_account(each) for each in (short, idle, busy)]
+        accounts = [budget.open_account(each, Reservations(budget)) for each in (short, idle, busy)]
         accounts[2].begin_job()
         accounts[0].set_queued(10 * MB)
         assert [each.history_bytes / MB for each in (short, idle, busy)] == [5, 40, 45]
@@ -62,13 +62,14 @@ def test_the_longest_histories_are_trimmed_and_a_busy_one_after_its_job():
 def test_history_gives_way_before_anything_is_refused():
     async def scenario(budget, meter):
         hoarder, decoder = Holder(99 * MB), Holder(0)
-        budget.open_account(hoarder)
-        account = budget.open_account(decoder)
-        assert decoder.reserve_memory(85 * MB)
+        budget.open_account(hoarder, Reservations(budget))
+        reservations = Reservations(budget)
+        account = budget.open_account(decoder, reservations)
+        assert reservations.reserve(85 * MB)
         await asyncio.sleep(0)
         assert hoarder.history_bytes == 10 * MB
         assert budget.admits_session(returning=False)
-        assert not decoder.reserve_memory(6 * MB)
+        assert not reservations.reserve(6 * MB)
         assert [budget.admits_frame(size * MB) for size in (15, 16)] == [True, False]
         assert meter.get(metrics.MEMORY_REFUSALS) == 2
         decoder.other = 95 * MB  # the session's own count replaces what it reserved
@@ -81,7 +82,7 @@ def test_history_gives_way_before_anything_is_refused():
 
 def test_a_connection_is_charged_for_its_receive_buffer():
     async def scenario(budget, meter):
-        account = budget.open_account(Holder(0))
+        account = budget.open_account(Holder(0), Reservations(budget))
         assert account.admit_frame(6 * MB)
         account.settle()
         assert not account.admit_frame(95 * MB)

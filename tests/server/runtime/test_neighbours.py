@@ -15,15 +15,15 @@ from tests.support.stubs import START, TIMEOUT, WALK, Stream, call, overlap, wal
 
 
 def test_slow_sessions_stall_neither_another_nor_health_nor_the_listing(monkeypatch):
-    stuck, release, handle = threading.Semaphore(0), threading.Event(), Session.handle
+    stuck, release, handle = threading.Semaphore(0), threading.Event(), Session.handle_frame
 
-    def stick(session, requests):
-        if session.session_id.startswith("slow") and session.commands.waiting:
+    def stick(session, frame, **options):
+        if session.session_id.startswith("slow"):
             stuck.release()
             release.wait(TIMEOUT)
-        return handle(session, requests)
+        return handle(session, frame, **options)
 
-    monkeypatch.setattr(Session, "handle", stick)
+    monkeypatch.setattr(Session, "handle_frame", stick)
     with embedded_server() as address, Client(address) as client, ThreadPoolExecutor(3) as threads:
         slow = [client.session(session_id=f"slow {number}") for number in range(3)]
         try:

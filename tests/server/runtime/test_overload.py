@@ -7,8 +7,8 @@ from contextlib import closing
 from functools import partial
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_server.media.frames import Incoming
-from keepsight_server.media.history import History
+from keepsight_server.media.frames import EncodedFrame, Payload
+from keepsight_server.media.history import FrameHistory
 from keepsight_server.runtime.compute import ComputePool
 from keepsight_server.runtime.inbox import Inbox
 from tests.support.stubs import START, WALK, boxes, call, walk_jpegs
@@ -117,16 +117,16 @@ def test_the_inbox_is_bounded_in_count_and_in_bytes():
     def capacity(keeps_latest, size):
         inbox, data = Inbox(keeps_latest), bytes(size)
         while not inbox.full:
-            inbox.put(Incoming(0, 0.0, "image", data))
-        return len(inbox.requests)
+            inbox.put(EncodedFrame(0, 0.0, Payload.IMAGE, data))
+        return len(inbox)
 
     assert [capacity(False, size) for size in (0, 1 << 20, 40 << 20)] == [64, 5, 1]
     assert capacity(True, 40 << 20) == 2  # one to skip, and one to skip to
 
 
 def test_video_without_keyframes_does_not_fill_the_history():
-    history = History(max_bytes=1 << 20)
+    history = FrameHistory(max_bytes=1 << 20)
     for index in range(1000):
-        history.append(Incoming(index, 0.0, "packet", bytes(10_000), keyframe=index == 0))
-        assert sum(len(frame.data) for run in history.runs for frame in run) <= 1 << 20
-    assert history.leading_to(999) == []
+        history.append(EncodedFrame(index, 0.0, Payload.PACKET, bytes(10_000), keyframe=index == 0))
+        assert sum(len(frame.data) for frame in history.from_keyframe_of(0)) <= 1 << 20
+    assert history.from_keyframe_of(999) == []

@@ -11,7 +11,7 @@ import pytest
 
 from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_server.session import saving
+from keepsight_server.messages import storage
 from tests.support.servers import ServerProcess, wait_until
 from tests.support.stubs import START, WALK, boxes, call, jpeg, overlap, without_timing
 
@@ -106,9 +106,9 @@ def test_a_former_holder_on_another_server_can_no_longer_write(folder, survivor,
 
 def rewritten(**fields):
     def change(data):
-        state = saving.read_snapshot(data)
+        state = storage.unseal(data)
         state.MergeFrom(stored.Snapshot(**fields))
-        return saving.seal(state)
+        return storage.seal(state)
 
     return change
 
@@ -119,7 +119,7 @@ def rewritten(**fields):
         lambda data: b"",
         lambda data: data[: len(data) // 2],
         lambda data: data[:-500] + bytes([data[-500] ^ 1]) + data[-499:],
-        rewritten(version=saving.SNAPSHOT_VERSION + 1),
+        rewritten(version=storage.SNAPSHOT_VERSION + 1),
         rewritten(trackers=b"from other tracker code"),
     ],
     ids=["missing", "cut", "flipped", "newer", "other trackers"],

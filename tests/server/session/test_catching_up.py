@@ -3,81 +3,27 @@
 import gc
 import weakref
 from functools import cache
-from time import perf_counter
 
 import pytest
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_server.media import video
 from keepsight_server.media.decoding import VideoDecoder
-from keepsight_server.media.frames import Incoming
-from keepsight_server.session import late, saving
-from keepsight_server.session.options import completed
-from keepsight_server.session.restoring import restore
-from keepsight_server.session.session import Session
-from keepsight_server.settings import Settings
+from keepsight_server.media.frames import ReadyFrame
+from keepsight_server.session import late_boxes
 from keepsight_trackers import Box
+from tests.server.session.camera import Camera, h264, stills
 from tests.support.encodings import video_packets
 from tests.support.stubs import (
     INTERVAL_US,
     START,
     WALK,
-    box_message,
     boxes,
     overlap,
-    walk_jpegs,
-    walk_packets,
 )
 
 SCENERY = (200, 10, 50, 50)
 NOT_AVAILABLE = pb.ERROR_REASON_FRAME_NOT_AVAILABLE
-
-
-class Unmetered:
-    add = observe = staticmethod(lambda *_: None)
-
-
-class Camera:
-    """A session, and the frames of WALK to give it."""
-
-    def __init__(self, frames, codec=pb.CODEC_IMAGES):
-        self.frames = frames
-        self.options = completed(pb.SessionSettings(codec=codec))
-        self.session = Session("s", self.options, Settings(), Unmetered())
-
-    def play(self, start, stop):
-        replies = [
-            pb.TrackResponse.FromString(reply)
-            for frame in self.frames[start:stop]
-            for reply in self.session.handle([Incoming.of(frame, perf_counter())])
-        ]
-        return [each.frame_result for each in replies if each.HasField("frame_result")]
-
-    def command(self, action, box, target_id="a", forget=False, **fields):
-        command = pb.Command(command_id=self.session.commands.last_id + 1, **fields)
-        command.target_id = target_id
-        getattr(command, action).box.CopyFrom(box_message(box))
-        if forget:
-            command.correct.forget_appearance = True
-        (result,) = self.session.handle([command])
-        return result
-
-    def resume(self, crashed=False, last_result=None):
-        record = saving.record(self.session, "worker")
-        snapshot = b"" if crashed else saving.snapshot(self.session, record, parting=True)
-        self.session = Session("s", self.options, Settings(), Unmetered())
-        return restore(self.session, record, snapshot, not crashed, last_result)
-
-
-def stills():
-    images = enumerate(walk_jpegs())
-    return Camera(
-        [pb.Frame(frame_id=i, image=x, capture_time_us=i * INTERVAL_US) for i, x in images]
-    )
-
-
-def h264(b_frames=0):
-    return Camera(walk_packets("h264", b_frames), pb.CODEC_H264)
 
 
 @cache
@@ -90,8 +36,8 @@ def one_group():
 
 
 def allow_seconds(monkeypatch, seconds):
-    monkeypatch.setattr(late, "_MAX_DELAY_SECONDS", seconds)
-    monkeypatch.setattr(late, "_MIN_DELAY_SECONDS", seconds)
+    monkeypatch.setattr(late_boxes, "_MAX_DELAY_SECONDS", seconds)
+    monkeypatch.setattr(late_boxes, "_MIN_BUDGET_SECONDS", seconds)
 
 
 @pytest.fixture(autouse=True)
@@ -150,7 +96,7 @@ def test_other_targets_are_tracked_meanwhile_and_idle_time_is_used(no_time_to_sp
     camera.command("add", START, at_frame_id=0)
     (result,) = camera.play(30, 31)
     assert {t.target_id: t.occluded for t in result.targets} == {"other": False, "a": True}
-    while camera.session.catching_up:
+    while camera.session.can_catch_up:
         camera.session.catch_up()
     assert overlap(camera.play(31, 32)[0], WALK.boxes[31]) > 0.6
 
@@ -259,7 +205,7 @@ def test_a_capture_time_far_from_every_frame_is_refused(time_us):
 
 
 def test_a_long_group_is_decoded_once_for_any_number_of_late_boxes(monkeypatch, decoded):
-    monkeypatch.setattr(video, "_LONG_GROUP_PACKETS", 10)
+    monkeypatch.setattr(video, "_LONG_GOP_PACKETS", 10)
     camera = Camera(one_group(), pb.CODEC_H264)
     camera.play(0, 40)
     for index in (30, 20):
@@ -270,7 +216,7 @@ def test_a_long_group_is_decoded_once_for_any_number_of_late_boxes(monkeypatch, 
 
 
 def test_an_idle_camera_with_a_long_group_can_lose_its_history_and_still_track(monkeypatch):
-    monkeypatch.setattr(video, "_LONG_GROUP_PACKETS", 10)
+    monkeypatch.setattr(video, "_LONG_GOP_PACKETS", 10)
     camera = Camera(one_group(), pb.CODEC_H264)
     for index in range(40):
         camera.play(index, index + 1)
@@ -292,14 +238,14 @@ def test_a_late_add_on_an_idle_camera_decodes_each_packet_once(decoded):
 def test_no_decoder_starts_without_memory_and_the_next_frame_tries_again(decoded):
     camera = h264()
     camera.command("add", START)
-    camera.session.reserve_memory = lambda _: False
+    camera.reserve_memory = lambda _: False
     assert camera.play(0, 1)[0].error.reason == pb.ERROR_REASON_OUT_OF_MEMORY
     assert camera.command("add", START, "b").error.reason == pb.ERROR_REASON_TOO_MANY_TARGETS
     assert not decoded
     reserved = []
-    camera.session.reserve_memory = lambda extra: not reserved.append(extra)
+    camera.reserve_memory = lambda extra: not reserved.append(extra)
     assert camera.play(1, 2)[0].outcome == pb.FRAME_OUTCOME_TRACKED
-    assert camera.session.source.memory_bytes == sum(reserved) > 0
+    assert camera.session._source.memory_bytes == sum(reserved) > 0
 
 
 def test_a_picture_marked_as_damaged_is_still_marked_when_it_is_read_after_a_resume():
@@ -307,8 +253,8 @@ def test_a_picture_marked_as_damaged_is_still_marked_when_it_is_read_after_a_res
     camera.frames[1].damaged = True
     camera.play(0, 3)
     camera.resume()
-    source = camera.session.source
-    pictures = [source.picture(source.history.keyframe_of(index), 1) for index in range(3)]
+    source = camera.session._source
+    pictures = [source.picture(ReadyFrame(frame), 1) for frame in source.save()]
     assert [each.damaged for each in pictures] == [False, True, False]
 
 
@@ -317,7 +263,7 @@ def test_a_dropped_session_frees_its_frames_at_once(no_time_to_spare):
     camera.play(0, 30)
     camera.command("add", START, at_frame_id=0)
     camera.play(30, 31)
-    history = weakref.ref(camera.session.source.history)
+    history = weakref.ref(camera.session._source.history)
     gc.disable()
     try:
         del camera

@@ -185,7 +185,7 @@ class Waiting(_message.Message):
 
     @_builtins.property
     def carried_box(self) -> _tracking_pb2.Box:
-        """For a late correction that only applies an offset, where that put it on the record's frame."""
+        """For a late correction that only shifts the track, where that put it on the record's frame."""
 
     def __init__(
         self,

@@ -13,7 +13,7 @@ MAX_PACKET_UNITS = 8192
 MAX_HEADER_UNITS = 64
 
 
-def check_not_empty(data: bytes | memoryview) -> None:
+def check_not_empty(data: bytes) -> None:
     if not data:
         raise DecodeError(DecodeReason.EMPTY, "the frame has no bytes")
 

@@ -10,7 +10,7 @@ from .limits import check_not_empty, check_size
 _BYTES_PER_PIXEL = {"bgr": 3, "rgb": 3, "grey": 1, "nv12": 1}
 
 
-def check_raw(data: bytes | memoryview, pixel_format: str, width: int, height: int) -> None:
+def check_raw(data: bytes, pixel_format: str, width: int, height: int) -> None:
     """Raises DecodeError unless `data` is one tightly packed picture of that format and size."""
     check_not_empty(data)
     if pixel_format not in _BYTES_PER_PIXEL:
@@ -30,7 +30,7 @@ def check_raw(data: bytes | memoryview, pixel_format: str, width: int, height: i
         )
 
 
-def decode_raw(data: bytes | memoryview, pixel_format: str, width: int, height: int) -> Frame:
+def decode_raw(data: bytes, pixel_format: str, width: int, height: int) -> Frame:
     """Wraps `data` without copying it. NV12 is read as limited-range BT.601."""
     check_raw(data, pixel_format, width, height)
     pixels = np.frombuffer(data, np.uint8)

@@ -7,8 +7,10 @@ from ..limits import MAX_IN_FLIGHT
 T = TypeVar("T")
 
 
-class Recent(dict[int, T]):
-    def keep(self, key: int, value: T) -> None:
-        self[key] = value
+class ResultCache(dict[int, T]):
+    """Results by the id of their frame or command, oldest first."""
+
+    def keep(self, key: int, result: T) -> None:
+        self[key] = result
         if len(self) > MAX_IN_FLIGHT:
             del self[next(iter(self))]

@@ -1,0 +1,62 @@
+"""Gives one job at a time the use of a session, so that a save sees it between two frames."""
+
+import asyncio
+from collections.abc import Callable
+from typing import TypeVar
+
+from ..session.session import Session
+from .compute import ComputePool
+from .crash_guard import CrashGuard
+from .memory import MemoryAccount
+
+T = TypeVar("T")
+
+
+class SessionExecutor:
+    """Jobs wait for the session on the event loop, so a slow one takes up one thread only.
+
+    After each job, what it has changed is booked in the session's memory account.
+    """
+
+    def __init__(
+        self,
+        session: Session,
+        account: MemoryAccount,
+        guard: CrashGuard,
+        pool: ComputePool,
+        principal: str,
+    ) -> None:
+        self._session = session
+        self._account = account
+        self._guard = guard
+        self._pool = pool
+        self._principal = principal
+        self._in_use = asyncio.Lock()
+        self._closed = False
+
+    async def run_inline(self, job: Callable[[], T]) -> T:
+        """For a job that takes less time than handing it to another thread."""
+        await self._in_use.acquire()
+        try:
+            return job()
+        finally:
+            self._end_job()
+
+    async def run_on_thread(self, job: Callable[[], T]) -> T:
+        await self._in_use.acquire()
+        self._account.begin_job()
+        running = self._pool.run(job, self._principal, isolated=self._guard.needs_isolation)
+        running.add_done_callback(lambda _: self._end_job())
+        return await asyncio.shield(running)  # a job goes on when its caller is cancelled
+
+    async def close(self) -> None:
+        """Gives back what the session holds, once the job in progress has ended."""
+        async with self._in_use:
+            self._closed = True
+            self._session.close()
+            self._account.close()
+
+    def _end_job(self) -> None:
+        if not self._closed:
+            self._account.settle()
+        self._in_use.release()

@@ -1,0 +1,243 @@
+"""A frame's way through a session: decoded once, tracked for every target, and answered once."""
+
+from collections.abc import Iterable
+from time import perf_counter
+from typing import NamedTuple
+
+from keepsight_trackers import Frame
+
+from ..errors import Failure, Reason
+from ..media.decoding import DecodeError
+from ..media.frames import EncodedFrame, ReadyFrame, decode_failure
+from ..media.source import FrameSource
+from ..telemetry import metrics
+from .commands import Commands
+from .result_cache import ResultCache
+from .results import FrameOutcome, FrameResult, Held, TargetResult, Timing
+from .targets import Targets
+from .timeline import Timeline
+
+_MAX_MICROSECONDS = 2**32 - 1
+# About how much memory a cached result takes, and each target in it.
+_RESULT_BYTES = 512
+_TARGET_RESULT_BYTES = 384
+
+
+class Progress(NamedTuple):
+    last_frame_id: int | None
+    last_frame_age_seconds: float | None
+    frame_count: int
+    skipped_count: int
+
+
+class _Processed(NamedTuple):
+    """What became of a frame."""
+
+    outcome: FrameOutcome
+    error: Failure | None = None
+    targets: tuple[TargetResult, ...] = ()
+    decode_seconds: float = 0.0
+    track_seconds: float = 0.0
+
+
+_NO_TARGETS = _Processed(FrameOutcome.NO_TARGETS)
+_SKIPPED = _Processed(FrameOutcome.SKIPPED)
+_AWAITING_KEYFRAME = _Processed(FrameOutcome.AWAITING_KEYFRAME)
+
+
+class FramePipeline:
+    def __init__(
+        self,
+        source: FrameSource,
+        timeline: Timeline,
+        targets: Targets,
+        commands: Commands,
+        meter: metrics.Meter,
+    ) -> None:
+        self.next_frame_id = 0
+        """A frame with a lower id is a resend, or is out of order."""
+        self._source = source
+        self._timeline = timeline
+        self._targets = targets
+        self._commands = commands
+        self._schedule = commands.schedule
+        self._late_boxes = commands.late_boxes
+        self._meter = meter
+        self._results: ResultCache[FrameResult] = ResultCache()
+        self._last_frame_id: int | None = None
+        self._last_arrival: float | None = None
+        self._frame_count = 0
+        self._skipped_count = 0
+
+    @property
+    def memory_bytes(self) -> int:
+        results = list(self._results.values())
+        return sum(_RESULT_BYTES + _TARGET_RESULT_BYTES * len(each.targets) for each in results)
+
+    @property
+    def has_targets(self) -> bool:
+        return bool(self._targets.ids or self._late_boxes.catching_up)
+
+    @property
+    def held(self) -> Held | None:
+        count = len(self._source.held_ids)
+        return Held(self.next_frame_id - 1, count) if count else None
+
+    def handle(self, frame: EncodedFrame, may_skip: bool) -> list[FrameResult | Held]:
+        if frame.frame_id < self.next_frame_id:
+            return self._answer_resend(frame)
+        started = perf_counter()
+        self._note_arrival(frame)
+        held_before = len(self._source.held_ids)
+        ready = self._source.push(frame, self._needs_pictures)
+        results = self._answer_all(ready, started, may_skip)
+        if (held_count := len(self._source.held_ids)) > held_before:
+            results.append(Held(frame.frame_id, held_count))
+        self._forget_old_frames()
+        return results
+
+    def flush(self) -> list[FrameResult | Held]:
+        started = perf_counter()
+        return self._answer_all(self._source.flush(self._needs_pictures), started, may_skip=False)
+
+    def save(self) -> Progress:
+        age = None if self._last_arrival is None else perf_counter() - self._last_arrival
+        return Progress(self._last_frame_id, age, self._frame_count, self._skipped_count)
+
+    def save_results(self) -> tuple[FrameResult, ...]:
+        return tuple(self._results.values())
+
+    def restore(self, saved: Progress, seconds_ago: float, results: Iterable[FrameResult]) -> None:
+        self._last_frame_id = saved.last_frame_id
+        self._frame_count, self._skipped_count = saved.frame_count, saved.skipped_count
+        if saved.last_frame_id is not None:
+            self._last_arrival = perf_counter() - seconds_ago - (saved.last_frame_age_seconds or 0)
+        for result in results:
+            self._results.keep(result.frame_id, result)
+
+    def resume_after(self, answered_id: int, expects_replay: bool) -> None:
+        """`expects_replay` lets earlier ids come again, since video restarts from a keyframe."""
+        self._last_frame_id = max(answered_id, self._last_frame_id or 0)
+        if not expects_replay:
+            self.next_frame_id = answered_id + 1
+
+    @property
+    def _needs_pictures(self) -> bool:
+        return self.has_targets or self._schedule.needs_pictures
+
+    def _note_arrival(self, frame: EncodedFrame) -> None:
+        self.next_frame_id = frame.frame_id + 1
+        self._last_frame_id = max(frame.frame_id, self._last_frame_id or 0)
+        self._last_arrival = frame.arrived
+        if self._schedule.pending and not (frame.decode_only or frame.frame_id in self._results):
+            self._schedule.on_frame_arrived(frame.frame_id)
+
+    def _answer_resend(self, frame: EncodedFrame) -> list[FrameResult | Held]:
+        if frame.decode_only or frame.frame_id in self._source.held_ids:
+            return []
+        if cached := self._results.get(frame.frame_id):
+            return [cached]
+        self._meter.add(metrics.FRAMES, FrameOutcome.FAILED)
+        message = f"frame ids must rise, but {frame.frame_id} came after {self.next_frame_id - 1}"
+        error = Failure(Reason.OUT_OF_ORDER, message)
+        return [FrameResult(frame.frame_id, frame.time_us, FrameOutcome.FAILED, error=error)]
+
+    def _answer_all(
+        self, frames: list[ReadyFrame], started: float, may_skip: bool
+    ) -> list[FrameResult | Held]:
+        # Video was decoded as it was pushed. The frames that came out share that time.
+        source_seconds = (perf_counter() - started) / (len(frames) or 1)
+        results: list[FrameResult | Held] = []
+        for ready in frames:
+            # A packet that is sent again after a resume may have its result already.
+            cached = self._results.get(ready.frame.frame_id)
+            results.append(cached or self._answer(ready, started, source_seconds, may_skip))
+        return results
+
+    def _answer(
+        self, ready: ReadyFrame, started: float, source_seconds: float, may_skip: bool
+    ) -> FrameResult:
+        frame = ready.frame
+        if frame.clock_jump:
+            self._timeline.note_clock_jump()
+        if not may_skip:
+            self._late_boxes.run_before_frame(started - (self._last_arrival or frame.arrived))
+        if self._schedule.pending and self._schedule.on_frame_ready(frame):
+            may_skip = False  # a box was drawn on this very frame
+
+        processed = self._process(ready, source_seconds, may_skip)
+        if processed.error or ready.awaits_keyframe:
+            self._schedule.on_bad_frame()
+        queue_seconds = started - frame.arrived
+        stages = queue_seconds, processed.decode_seconds, processed.track_seconds
+        result = FrameResult(
+            frame.frame_id,
+            frame.time_us,
+            processed.outcome,
+            self._timeline.picture_size,
+            processed.targets,
+            processed.error,
+            Timing(*[min(int(seconds * 1e6), _MAX_MICROSECONDS) for seconds in stages]),
+            self._commands.take_failures(),
+        )
+        self._results.keep(frame.frame_id, result)
+        self._count(processed, queue_seconds, perf_counter() - frame.arrived)
+        return result
+
+    def _process(self, ready: ReadyFrame, source_seconds: float, may_skip: bool) -> _Processed:
+        """Decodes and tracks the frame, or only measures it if there is no need."""
+        if ready.error:
+            return _Processed(FrameOutcome.FAILED, ready.error)
+        if ready.awaits_keyframe:
+            return _AWAITING_KEYFRAME
+        needed = self.has_targets or bool(self._schedule.due)
+        started = perf_counter()
+        try:
+            if may_skip or not needed:
+                self._timeline.advance(ready.frame, self._source.measure(ready), skipped=needed)
+                return _SKIPPED if needed else _NO_TARGETS
+            picture = self._source.picture(ready, self._allowed_reduction())
+        except DecodeError as error:
+            return _Processed(FrameOutcome.FAILED, decode_failure(error))
+        decoded = perf_counter()
+        targets = self._track(ready.frame, picture)
+        decode_seconds, track_seconds = source_seconds + decoded - started, perf_counter() - decoded
+        return _Processed(FrameOutcome.TRACKED, None, targets, decode_seconds, track_seconds)
+
+    def _allowed_reduction(self) -> int:
+        """How many times smaller the picture may be. A new appearance is learned at full size."""
+        for due in self._schedule.due:
+            if due.command.learns_appearance or not self._targets.has_tracker(due.target_id):
+                return 1
+        return self._targets.allowed_reduction()
+
+    def _track(self, frame: EncodedFrame, picture: Frame) -> tuple[TargetResult, ...]:
+        stamp = self._timeline.advance(frame, (picture.width, picture.height))
+        self._targets.update(picture, stamp)
+        self._commands.apply_due(picture, stamp)
+        results = self._targets.report()
+        self._targets.drop_ended()
+        if catching_up := self._late_boxes.catching_up:
+            # A target that is catching up is shown in place of its old track.
+            behind = {each.target_id: each.report(stamp.size) for each in catching_up}
+            results = [each for each in results if each.target_id not in behind]
+            results += behind.values()
+        return tuple(results)
+
+    def _count(self, processed: _Processed, queue_seconds: float, latency_seconds: float) -> None:
+        self._frame_count += 1
+        self._skipped_count += processed is _SKIPPED
+        self._meter.add(metrics.FRAMES, processed.outcome)
+        self._meter.observe(metrics.LATENCY, "", latency_seconds)
+        if processed.outcome is FrameOutcome.TRACKED:
+            self._meter.observe(metrics.STAGE, "queue", queue_seconds)
+            self._meter.observe(metrics.STAGE, "decode", processed.decode_seconds)
+            self._meter.observe(metrics.STAGE, "track", processed.track_seconds)
+
+    def _forget_old_frames(self) -> None:
+        """Keeps the frames that a new late box may name, and those that one still needs."""
+        if oldest := self._timeline.oldest:
+            oldest_id = oldest.frame_id
+            for catch_up in self._late_boxes.catching_up:
+                oldest_id = min(oldest_id, catch_up.reached.frame_id)
+            self._source.history.forget_before(oldest_id)

@@ -1,0 +1,82 @@
+"""What a session answers. The messages of the same names in the .proto file describe each field."""
+
+from enum import StrEnum, auto
+from typing import NamedTuple
+
+from keepsight_trackers import Box
+
+from ..errors import Failure
+from ..media.frames import Size
+
+
+class TargetState(StrEnum):
+    """The tracker library's states, and DORMANT, which only the service has."""
+
+    TRACKING = auto()
+    PARTIALLY_OCCLUDED = auto()
+    OCCLUDED = auto()
+    OUT_OF_VIEW = auto()
+    LOST = auto()
+    ENDED = auto()
+    DORMANT = auto()
+
+
+class FrameOutcome(StrEnum):
+    TRACKED = auto()
+    NO_TARGETS = auto()
+    SKIPPED = auto()
+    AWAITING_KEYFRAME = auto()
+    FAILED = auto()
+
+
+class Resume(StrEnum):
+    CREATED = auto()
+    EXACT = auto()
+    FROM_SNAPSHOT = auto()
+    FROM_BOXES = auto()
+    AT_NEXT_KEYFRAME = auto()
+
+
+class TargetResult(NamedTuple):
+    target_id: str
+    box: Box
+    confidence: float
+    state: TargetState
+    occluded: bool
+    last_seen_frame_id: int
+    last_seen_time_us: int | None
+    found_again: bool = False
+    catching_up: bool = False
+
+
+class CommandResult(NamedTuple):
+    command_id: int
+    target_id: str
+    error: Failure | None = None
+    pending: bool = False
+    durable: bool = False
+    """The runner sets this on its copy, once it has saved the session."""
+
+
+class Timing(NamedTuple):
+    queue_us: int = 0
+    decode_us: int = 0
+    track_us: int = 0
+
+
+class FrameResult(NamedTuple):
+    frame_id: int
+    time_us: int | None
+    outcome: FrameOutcome
+    size: Size | None = None
+    targets: tuple[TargetResult, ...] = ()
+    error: Failure | None = None
+    timing: Timing | None = None
+    failed_commands: tuple[CommandResult, ...] = ()
+
+
+class Held(NamedTuple):
+    """A notice that the results of some video frames wait for later packets."""
+
+    frame_id: int
+    frame_count: int
