@@ -20,6 +20,7 @@ class _Job(NamedTuple):
     work: Callable[[], Any]
     future: asyncio.Future[Any]
     principal: str
+    on_done: Callable[[], None]
 
 
 class _FairQueue:
@@ -86,9 +87,17 @@ class ComputePool:
         self._add_thread()
 
     def run(
-        self, work: Callable[[], T], principal: str = "", isolated: bool = False
+        self,
+        work: Callable[[], T],
+        principal: str = "",
+        isolated: bool = False,
+        on_done: Callable[[], None] = lambda: None,
     ) -> asyncio.Future[T]:
-        """An isolated job runs while no other does, so that a crash can be blamed on it."""
+        """An isolated job runs while no other does, so that a crash can be blamed on it.
+
+        Cancelling the future does not stop the job. `on_done` is called on the event loop when the
+        job has ended, in either case.
+        """
         future: asyncio.Future[T] = self._loop.create_future()
         self._outstanding += 1
         if self._outstanding == 1:
@@ -96,7 +105,7 @@ class ComputePool:
         else:
             self._start_watching()
         with self._lock:
-            self._queue.add(_Job(work, future, principal), isolated)
+            self._queue.add(_Job(work, future, principal, on_done), isolated)
         self._tickets.put(True)
         return future
 
@@ -138,9 +147,9 @@ class ComputePool:
                     continue
             started = self._last_start = monotonic()
             try:
-                self._loop.call_soon_threadsafe(self._deliver, job.future, job.work(), None)
+                self._loop.call_soon_threadsafe(self._deliver, job, job.work(), None)
             except Exception as error:
-                self._loop.call_soon_threadsafe(self._deliver, job.future, None, error)
+                self._loop.call_soon_threadsafe(self._deliver, job, None, error)
             principal = job.principal
             del job  # an idle thread must not keep a closed session alive
             if self._end_job(principal, monotonic() - started):
@@ -157,13 +166,13 @@ class ComputePool:
             self._threads -= spare
             return spare
 
-    def _deliver(self, future: asyncio.Future[T], result: T, error: Exception | None) -> None:
+    def _deliver(self, job: _Job, result: object, error: Exception | None) -> None:
         self._outstanding -= 1
         if not self._outstanding:
             self._busy_seconds += monotonic() - self._busy_since
-        if future.cancelled():
-            return
-        if error:
-            future.set_exception(error)
-        else:
-            future.set_result(result)
+        if not job.future.cancelled():
+            if error:
+                job.future.set_exception(error)
+            else:
+                job.future.set_result(result)
+        job.on_done()

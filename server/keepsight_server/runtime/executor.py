@@ -45,9 +45,9 @@ class SessionExecutor:
     async def run_on_thread(self, job: Callable[[], T]) -> T:
         await self._in_use.acquire()
         self._account.begin_job()
-        running = self._pool.run(job, self._principal, isolated=self._guard.needs_isolation)
-        running.add_done_callback(lambda _: self._end_job())
-        return await asyncio.shield(running)  # a job goes on when its caller is cancelled
+        isolated = self._guard.needs_isolation
+        # The job goes on if its caller is cancelled, so the session is let go only when it ends.
+        return await self._pool.run(job, self._principal, isolated, on_done=self._end_job)
 
     async def close(self) -> None:
         """Gives back what the session holds, once the job in progress has ended."""

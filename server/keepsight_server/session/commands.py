@@ -86,6 +86,8 @@ class Commands:
                 self._failures.append(pending.failed(error))
 
     def take_failures(self) -> tuple[CommandResult, ...]:
+        if not self._failures:
+            return ()
         failures = tuple(self._failures)
         self._failures.clear()
         return failures

@@ -12,12 +12,12 @@ from ..media.frames import EncodedFrame, ReadyFrame, decode_failure
 from ..media.source import FrameSource
 from ..telemetry import metrics
 from .commands import Commands
+from .pending import CommandState
 from .result_cache import ResultCache
 from .results import FrameOutcome, FrameResult, Held, TargetResult, Timing
 from .targets import Targets
 from .timeline import Timeline
 
-_MAX_MICROSECONDS = 2**32 - 1
 # About how much memory a cached result takes, and each target in it.
 _RESULT_BYTES = 512
 _TARGET_RESULT_BYTES = 384
@@ -76,7 +76,7 @@ class FramePipeline:
 
     @property
     def has_targets(self) -> bool:
-        return bool(self._targets.ids or self._late_boxes.catching_up)
+        return bool(self._targets or self._late_boxes.catching_up)
 
     @property
     def held(self) -> Held | None:
@@ -169,7 +169,6 @@ class FramePipeline:
         if processed.error or ready.awaits_keyframe:
             self._schedule.on_bad_frame()
         queue_seconds = started - frame.arrived
-        stages = queue_seconds, processed.decode_seconds, processed.track_seconds
         result = FrameResult(
             frame.frame_id,
             frame.time_us,
@@ -177,7 +176,7 @@ class FramePipeline:
             self._timeline.picture_size,
             processed.targets,
             processed.error,
-            Timing(*[min(int(seconds * 1e6), _MAX_MICROSECONDS) for seconds in stages]),
+            Timing.of(queue_seconds, processed.decode_seconds, processed.track_seconds),
             self._commands.take_failures(),
         )
         self._results.keep(frame.frame_id, result)
@@ -206,8 +205,9 @@ class FramePipeline:
 
     def _allowed_reduction(self) -> int:
         """How many times smaller the picture may be. A new appearance is learned at full size."""
-        for due in self._schedule.due:
-            if due.command.learns_appearance or not self._targets.has_tracker(due.target_id):
+        for each in self._schedule.pending:
+            learns = each.command.learns_appearance or not self._targets.has_tracker(each.target_id)
+            if learns and each.state is CommandState.DUE:
                 return 1
         return self._targets.allowed_reduction()
 

@@ -8,6 +8,8 @@ from keepsight_trackers import Box
 from ..errors import Failure
 from ..media.frames import Size
 
+_MAX_STAGE_SECONDS = 4294.0  # the protocol has 32 bits for the microseconds
+
 
 class TargetState(StrEnum):
     """The tracker library's states, and DORMANT, which only the service has."""
@@ -62,6 +64,14 @@ class Timing(NamedTuple):
     queue_us: int = 0
     decode_us: int = 0
     track_us: int = 0
+
+    @classmethod
+    def of(cls, queue_seconds: float, decode_seconds: float, track_seconds: float) -> "Timing":
+        return cls(
+            int(min(queue_seconds, _MAX_STAGE_SECONDS) * 1e6),
+            int(min(decode_seconds, _MAX_STAGE_SECONDS) * 1e6),
+            int(min(track_seconds, _MAX_STAGE_SECONDS) * 1e6),
+        )
 
 
 class FrameResult(NamedTuple):

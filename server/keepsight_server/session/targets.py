@@ -48,6 +48,9 @@ class Targets:
         self._lost_timeout = options.lost_timeout_seconds
         self._meter = meter
 
+    def __len__(self) -> int:
+        return len(self._records)
+
     @property
     def ids(self) -> KeysView[str]:
         return self._records.keys()

@@ -1,8 +1,12 @@
 """One client's trouble stays its own. The server is embedded, so that a test can cause some."""
 
+import gc
 import threading
+import weakref
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+
+import pytest
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client import Client
@@ -41,6 +45,27 @@ def test_slow_sessions_stall_neither_another_nor_health_nor_the_listing(monkeypa
         finally:
             release.set()
         assert all(answer.result().targets["a"].box == START for answer in answers)
+
+
+@pytest.mark.parametrize("ending", ["close", "half-close", "cancel", "delete", "take over"])
+def test_an_ended_session_is_freed_without_the_garbage_collector(monkeypatch, ending):
+    sessions, close = [], Session.close
+    monkeypatch.setattr(Session, "close", lambda s: sessions.append(weakref.ref(s)) or close(s))
+    with embedded_server("kcf") as address, Stream(address) as stream, Stream(address) as heir:
+        stream.open("gate", settings={"tracker": "kcf"}).add("a", START)
+        stream.walk(range(3))
+        gc.disable()
+        try:
+            {
+                "close": lambda: stream.finish(close=True),
+                "half-close": stream.finish,
+                "cancel": stream.cancel,
+                "delete": lambda: call(address, "DeleteSession", session_id="gate"),
+                "take over": lambda: heir.open("gate", pb.OPEN_MODE_RESUME),
+            }[ending]()
+            assert wait_until(lambda: sessions and sessions[0]() is None, timeout=20)
+        finally:
+            gc.enable()
 
 
 def test_a_client_that_vanishes_is_dropped_and_its_session_saved(monkeypatch):

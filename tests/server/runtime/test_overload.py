@@ -60,6 +60,19 @@ def test_a_slow_job_does_not_hold_up_the_others():
     asyncio.run(scenario())
 
 
+def test_a_job_whose_caller_is_cancelled_still_reports_its_end():
+    async def scenario():
+        release, ended = threading.Event(), asyncio.Event()
+        with closing(ComputePool()) as pool:
+            pool.run(lambda: release.wait(60), on_done=ended.set).cancel()
+            await asyncio.sleep(0.05)
+            assert not ended.is_set()
+            release.set()
+            await asyncio.wait_for(ended.wait(), 60)
+
+    asyncio.run(scenario())
+
+
 def test_principals_take_turns_however_many_jobs_each_has():
     async def scenario():
         order = []
