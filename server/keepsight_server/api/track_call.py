@@ -11,8 +11,8 @@ from keepsight.v1 import tracking_pb2 as pb
 
 from ..errors import Reason, Redirect, Refusal
 from ..limits import OPEN_TIMEOUT_SECONDS
+from ..runtime.interface import Finish, Response, SenderGone
 from ..runtime.manager import SessionManager
-from ..runtime.requests import Finish, Response, SenderGone
 from ..runtime.resources import WorkerResources
 from ..runtime.runner import SessionRunner
 from ..telemetry import metrics

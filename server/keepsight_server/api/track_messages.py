@@ -16,7 +16,7 @@ from ..messages import results
 from ..messages.enums import EnumMap
 from ..messages.requests import read_command, read_frame, read_options
 from ..messages.storage import record_message
-from ..runtime.requests import Finish, Flush, Opened, OpenMode, OpenRequest, Request, Response
+from ..runtime.interface import Finish, Flush, Opened, OpenMode, OpenRequest, Request, Response
 from ..runtime.resources import WorkerResources
 from ..session.options import SessionOptions
 from ..session.results import CommandResult, FrameResult, Held, Resume

@@ -5,8 +5,8 @@ import logging
 from ..errors import DrainReason, Reason, Redirect, Refusal
 from ..telemetry import metrics
 from ..telemetry.logs import log
+from .interface import OpenMode, OpenRequest
 from .memory import has_room
-from .requests import OpenMode, OpenRequest
 from .resources import WorkerResources
 from .system import is_short_of_files
 

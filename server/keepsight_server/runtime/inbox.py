@@ -8,7 +8,7 @@ from collections.abc import Callable
 from ..limits import MAX_IN_FLIGHT
 from ..media.frames import EncodedFrame
 from ..session.pending import Command
-from .requests import Request
+from .interface import Request
 
 # A session that drops nothing reads ahead only enough to stay busy. One that keeps the latest
 # frame has to see past its backlog.

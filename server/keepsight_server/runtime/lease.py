@@ -9,7 +9,7 @@ from ..errors import Reason, Refusal, session_not_found, session_superseded
 from ..settings import Settings
 from ..store import DELETED, Entry, Key, Store, StoreClient
 from ..store.leases import holder_of, new_lease
-from .requests import OpenMode
+from .interface import OpenMode
 
 _POLL_SECONDS = 0.03  # while waiting for the former holder to let go
 # A holder renews every few seconds. This keeps a short time to live from expiring an open session.

@@ -10,8 +10,8 @@ from ..store import Key
 from ..telemetry import metrics
 from ..telemetry.logs import log
 from .admission import Admission
+from .interface import Opened, OpenRequest, Sender, SenderGone
 from .opening import create_or_resume
-from .requests import Opened, OpenRequest, Sender, SenderGone
 from .resources import WorkerResources
 from .runner import SessionRunner
 

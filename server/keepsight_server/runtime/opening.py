@@ -13,9 +13,9 @@ from ..store import Key
 from .admission import check_detached_sessions
 from .crash_guard import CrashGuard
 from .crashes import read_crashes, session_digest
+from .interface import OpenRequest
 from .lease import Lease, StoredSession
 from .memory import Reservations
-from .requests import OpenRequest
 from .resources import WorkerResources
 
 

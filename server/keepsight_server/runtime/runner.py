@@ -17,8 +17,8 @@ from ..telemetry.logs import log
 from .checkpointer import Checkpointer
 from .executor import SessionExecutor
 from .inbox import Inbox
+from .interface import Finish, Flush, Opened, Request, Response, Sender, SenderGone
 from .opening import HeldSession
-from .requests import Finish, Flush, Opened, Request, Response, Sender, SenderGone
 from .resources import WorkerResources
 
 T = TypeVar("T")
