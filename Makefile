@@ -9,10 +9,10 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --prefer-binary
 CAPPED = llvmlite|numba|numpy|onnxruntime|opencv-python-headless
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help install demo kernels test lint stubs check-protos peers constraints clean
+.PHONY: help install demo kernels test lint stubs check-protos training check-training peers constraints clean
 
 help: ## List the targets
-	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-13s %s\n", $$1, $$2}' Makefile
+	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
 
 install: .venv/installed ## Install Keepsight in .venv
 
@@ -38,12 +38,17 @@ check-protos: .venv/installed-dev ## Lint the .proto file (needs buf) and check 
 	buf lint
 	$(BIN)/python protos/generate.py --check
 
+training: .venv/installed-training ## Add PyTorch and the rest that training the network needs
+
+check-training: .venv/installed-dev training ## Check the types of the training code
+	$(BIN)/mypy --package training
+
 peers: .venv-peers/installed ## Install .venv-peers, where the benchmarks run OpenCV's trackers
 
 constraints: ## Pin the newest versions of all dependencies
 	$(call new_environment,.venv-pins)
-	.venv-pins/bin/python -m pip install --quiet --editable '.[dev]'
-	.venv-pins/bin/python -m pip freeze --exclude-editable | sed -E 's/^($(CAPPED))==/\1<=/' > constraints.txt
+	.venv-pins/bin/python -m pip install --quiet --editable '.[dev,training]'
+	.venv-pins/bin/python -m pip freeze --exclude-editable | sed -E 's/^($(CAPPED))==/\1<=/; s/[+]cpu$$//' > constraints.txt
 	rm -r .venv-pins
 
 clean: ## Delete the environments and the tools' caches
@@ -61,6 +66,10 @@ endef
 
 .venv/installed-dev: .venv/installed
 	$(BIN)/python $(PIP_INSTALL) --editable '.[dev]'
+	@touch $@
+
+.venv/installed-training: .venv/installed
+	$(BIN)/python $(PIP_INSTALL) --editable '.[training]'
 	@touch $@
 
 # OpenCV's contrib wheel overwrites cv2, so it takes the plain wheel's place in a second environment.

@@ -1,139 +1,165 @@
-"""Fits the weights in sentry's judge.py to its own runs on the tuning clips, and prints them.
+"""Fits one of sentry's logistic models to its own runs, and writes it to fitted.json.
 
-Fit `identity` first and paste it in, since it changes the runs; then fit `confidence`.
+Fit `identity` first, since it changes the runs, and then `confidence`. Use only clips that the
+network was not trained on: on the others it is far too sure of itself.
 """
 
 import argparse
+import json
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from concurrent.futures import ProcessPoolExecutor
-from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 from unittest import mock
 
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.split import tuning_and_held_out
+from benchmarks.split import held_out_clips
 from keepsight_trackers import Box, Result, Tracker, create, use_one_thread
-from keepsight_trackers.algorithms.sentry import judge
-from keepsight_trackers.algorithms.sentry.appearance import Appearance
-from keepsight_trackers.arrays import Doubles, Pixels
-from keepsight_trackers.evaluation import Clip, Truth
+from keepsight_trackers.algorithms.sentry import candidates, classifier
+from keepsight_trackers.algorithms.sentry import tracker as sentry
+from keepsight_trackers.evaluation import Clip, Truth, find_clips
 from keepsight_trackers.evaluation.labels import HIDDEN_UP_TO, VISIBLE_FROM
+from keepsight_trackers.parts.arrays import Doubles, Pixels
 
-_FRAMES = {"identity": 300, "confidence": 800}
-_RESTART_SECONDS = 2.0
-# Left to itself the fit leans on colour alone, and then fails when the light changes. These least
-# weights, in standard deviations, keep the two peaks, shape and foreground in the judgement.
-_LEAST_IDENTITY = [0] * 6 + [0.25, 0.35, 0, 0, 0.3, 0, 0.35, 0, None]
-_SHARPENING = 1.3
+_RUN_SECONDS, _LONGEST_CLIP = 12.0, 1500
+_START_VISIBILITY = 0.8
+_ON_TARGET, _RIGHT_CANDIDATE, _WRONG_CANDIDATE = 0.5, 0.4, 0.15
+_WRONG_SECONDS = 0.5
+_PENALTY = 2e-3
+# So few clips hold few failures, and a free fit swings from run to run. So each cue keeps its sign,
+# and those that tell of different faults keep a least weight.
+_AGAINST = {"just_crossed", "unseen", "fixed_camera"}
+_LEAST_WEIGHTS = {"odds": 0.25, "first": 1.0, "best": 1.5, "drop": 1.0, "foreground": 1.5}
 
 
-class Recorder:
-    """Tracks one target, and keeps a row (label, kind, *inputs) for each judgement made."""
+class Example(NamedTuple):
+    cues: classifier.Cues
+    label: bool
 
-    def __init__(self, truth: Truth, fps: float, model: str) -> None:
-        self.truth, self.fps, self.model = truth, fps, model
-        self.rows: list[list[float]] = []
-        self._tracker: Tracker | None = None
-        self._wrong_frames = 0
 
-    def step(self, picture: Pixels, row: int) -> None:
-        box, visibility = Box(*self.truth.boxes[row]), self.truth.visibility[row]
-        if self._tracker is None:
-            if visibility >= 0.8:
-                self._tracker, self._wrong_frames = create(flag_below=0), 0
-                self._tracker.init(picture, box, time=row / self.fps)
-            return
-        result, candidates, standings = _watched_update(self._tracker, picture, row / self.fps)
+def runs(truth: Truth, fps: float) -> Iterator[range]:
+    """Stretches of a target's rows, forward and backward, so that few clips give many starts."""
+    length = round(_RUN_SECONDS * fps)
+    for first in range(0, len(truth) - length // 8, length // 2):
+        rows = range(first, min(first + length, len(truth)))
+        yield rows[::-1] if first // (length // 2) % 2 else rows
+    yield range(len(truth))[::-1][:length]
+
+
+def record(
+    pictures: Sequence[Pixels], truth: Truth, rows: range, fps: float, identity: bool
+) -> Iterator[Example]:
+    tracker: Tracker | None = None
+    wrong_for = 0.0
+    for step, row in enumerate(rows):
+        picture, box = pictures[truth.start + row], Box(*truth.boxes[row].tolist())
+        visibility = truth.visibility[row]
+        if tracker is None:
+            if visibility >= _START_VISIBILITY:
+                tracker, wrong_for = create(), 0.0
+                tracker.init(picture, box, time=step / fps)
+            continue
+        result, found, judged = _watched_update(tracker, picture, step / fps)
         if HIDDEN_UP_TO < visibility < VISIBLE_FROM:
-            return
+            continue
         visible = visibility >= VISIBLE_FROM
-        overlap = result.box.iou(box) if visible else 0
-        if self.model == "confidence":
-            self.rows += ([overlap >= 0.5, seen, *standing] for standing, seen in standings)
-            return
-        for rank, candidate in enumerate(candidates):
-            shared = candidate.box.iou(box) if visible else 0
-            if not 0.15 <= shared <= 0.4:
-                self.rows.append([shared > 0.4, rank == 0, *candidate.inputs])
-        # A track that stays lost shows nothing new, so it starts again from the label.
-        self._wrong_frames = self._wrong_frames + visible if overlap < 0.3 else 0
-        if self._wrong_frames > _RESTART_SECONDS * self.fps:
-            self._tracker = None
+        overlap = result.box.iou(box) if visible else 0.0
+        if not identity:
+            yield from (Example(cues, overlap >= _ON_TARGET) for cues in judged)
+            continue
+        for candidate in found:
+            shared = candidate.box.iou(box) if visible else 0.0
+            if not _WRONG_CANDIDATE <= shared <= _RIGHT_CANDIDATE:
+                yield Example(candidate.cues, shared > _RIGHT_CANDIDATE)
+        # A track that stays on the wrong object shows nothing new, so it starts again.
+        misled = overlap < _WRONG_CANDIDATE and not result.occluded
+        wrong_for = wrong_for + 1 / fps if misled else 0.0
+        tracker = None if wrong_for > _WRONG_SECONDS else tracker
 
 
-def _watched_update(tracker: Tracker, picture: Pixels, time: float) -> tuple[Result, Any, Any]:
-    candidates: list[Any] = []
-    examine = Appearance.examine
+def _watched_update(
+    tracker: Tracker, picture: Pixels, time: float
+) -> tuple[Result, list[candidates.Candidate], list[classifier.Cues]]:
+    found: list[candidates.Candidate] = []
+    judged: list[classifier.Cues] = []
+    candidate_type = candidates.Candidate
 
-    def examine_and_keep(*arguments: Any) -> Any:
-        found = examine(*arguments)
-        candidates.extend(found)
-        return found
+    def keep_candidate(*fields: Any) -> candidates.Candidate:
+        found.append(candidate_type(*fields))
+        return found[-1]
+
+    def keep_cues(cues: classifier.Cues) -> float:
+        judged.append(cues)
+        return classifier.log_odds(cues)
 
     with (
-        mock.patch.object(Appearance, "examine", examine_and_keep),
-        mock.patch.object(judge, "confidence", wraps=judge.confidence) as confidence,
+        mock.patch.object(candidates, "Candidate", keep_candidate),
+        mock.patch.object(sentry, "log_odds", keep_cues),
     ):
-        result = tracker.update(picture, time)
-    return result, candidates, [call.args for call in confidence.call_args_list]
+        return tracker.update(picture, time), found, judged
 
 
-def record(clip: Clip, model: str) -> list[Doubles]:
-    use_one_thread()
-    recorders = [Recorder(t, clip.footage.fps, model) for t in clip.first(_FRAMES[model]).targets]
-    last = max(recorder.truth.stop for recorder in recorders)
-    for index, picture in zip(range(last), clip.footage.frames(), strict=False):
-        for recorder in recorders:
-            if recorder.truth.start <= index < recorder.truth.stop:
-                recorder.step(picture, index - recorder.truth.start)
-    return [np.array(recorder.rows) for recorder in recorders if recorder.rows]
+def examples_of(clip: Clip, identity: bool) -> list[Example]:
+    clip, fps = clip.first(_LONGEST_CLIP), clip.footage.fps
+    last = max(truth.stop for truth in clip.targets)
+    pictures = [picture for _, picture in zip(range(last), clip.footage.frames(), strict=False)]
+    return [
+        example
+        for truth in clip.targets
+        for rows in runs(truth, fps)
+        for example in record(pictures, truth, rows, fps, identity)
+    ]
 
 
-def fit_logistic(
-    rows: Doubles, weights: Doubles, least: Sequence[float | None], penalty: float
-) -> Doubles:
-    """Ridge logistic regression on standardised inputs; the last weight is the constant."""
-    labels, inputs, weights = rows[:, 0], rows[:, 2:], weights / weights.sum()
+def fit(examples: list[Example], weights: Doubles) -> dict[str, float]:
+    """Ridge logistic regression on standardised cues."""
+    names = type(examples[0].cues)._fields
+    inputs, labels = (np.array(column, float) for column in zip(*examples, strict=True))
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0) + 1e-6
-    design = np.column_stack([(inputs - mean) / spread, np.ones(len(rows))])
+    design = np.column_stack([(inputs - mean) / spread, np.ones(len(inputs))])
+    if isinstance(examples[0].cues, classifier.IdentityCues):
+        # These odds are to weigh the look alone, so how often a candidate is right must not count.
+        weights = weights / np.where(labels, weights @ labels, weights @ (1 - labels))
+    weights = weights / weights.sum()
 
-    def loss(fit: Doubles) -> tuple[float, Doubles]:
-        odds, shrunk = design @ fit, np.append(fit[:-1], 0)
-        value = weights @ (np.logaddexp(0, odds) - labels * odds) + penalty * shrunk @ shrunk
-        return value, (weights * (expit(odds) - labels)) @ design + 2 * penalty * shrunk
+    def loss(fitted: Doubles) -> tuple[float, Doubles]:
+        odds, shrunk = design @ fitted, np.append(fitted[:-1], 0)
+        value = weights @ (np.logaddexp(0, odds) - labels * odds) + _PENALTY * shrunk @ shrunk
+        return value, (weights * (expit(odds) - labels)) @ design + 2 * _PENALTY * shrunk
 
-    bounds = [(low, None) for low in (*least, None)]
-    fit = minimize(loss, np.zeros(design.shape[1]), jac=True, bounds=bounds).x
-    return np.append(fit[:-1] / spread, fit[-1] - fit[:-1] @ (mean / spread))
-
-
-def fit_models(targets: list[Doubles], model: str) -> Iterator[tuple[str, Doubles]]:
-    rows = np.concatenate(targets)
-    if model == "identity":
-        # Long tracks must not drown short ones, and a wrong first choice is the costly mistake.
-        weights = np.concatenate([np.full(len(each), len(each) ** -0.5) for each in targets])
-        weights *= np.where(rows[:, 0], 1, np.where(rows[:, 1], 1.5, 0.7))
-        yield "IDENTITY", _SHARPENING * fit_logistic(rows, weights, _LEAST_IDENTITY, 3e-3)
-        return
-    for name, chosen in (("WHEN_SEEN", rows[:, 1] == 1), ("WHEN_HIDDEN", rows[:, 1] == 0)):
-        free = [None] * len(judge.Standing._fields)
-        yield name, fit_logistic(rows[chosen], np.ones(chosen.sum()), free, 1e-3)
+    bounds = [
+        (None, 0) if name in _AGAINST else (_LEAST_WEIGHTS.get(name, 0) * scale, None)
+        for name, scale in zip(names, spread, strict=True)
+    ]
+    fitted = minimize(loss, np.zeros(design.shape[1]), jac=True, bounds=[*bounds, (None, None)]).x
+    slopes, bias = fitted[:-1] / spread, fitted[-1] - fitted[:-1] @ (mean / spread)
+    return dict(zip((*names, "bias"), np.append(slopes, bias).round(3).tolist(), strict=True))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path, help="the folder with otb, street and moving")
-    parser.add_argument("model", choices=_FRAMES)
+    parser.add_argument("model", choices=["identity", "confidence"])
+    parser.add_argument("--all", action="store_true", help="use every clip in CLIPS, of any layout")
     options = parser.parse_args()
-    clips = sorted(tuning_and_held_out(options.clips)[0], key=lambda clip: -clip.target_frames)
-    with ProcessPoolExecutor() as pool:
-        recorded = list(pool.map(partial(record, model=options.model), clips))
-    for name, weights in fit_models([rows for clip in recorded for rows in clip], options.model):
-        print(f"{name} = {tuple(weights.round(2).tolist())}")
+    use_one_thread()
+    examples: dict[type, list[Example]] = defaultdict(list)
+    weights: dict[type, list[float]] = defaultdict(list)
+    for clip in find_clips(options.clips) if options.all else held_out_clips(options.clips):
+        own = examples_of(clip, options.model == "identity")
+        for example in own:
+            examples[type(example.cues)].append(example)
+            # A long clip must not drown the short ones.
+            weights[type(example.cues)].append(len(own) ** -0.5)
+    fitted = json.loads(classifier.FITTED.read_bytes())
+    for name, cues in classifier.MODELS.items():
+        if examples[cues]:
+            fitted[name] = fit(examples[cues], np.array(weights[cues]))
+            print(f"{name}, from {len(examples[cues])} examples: {fitted[name]}")
+    classifier.FITTED.write_text(json.dumps(fitted, indent=2) + "\n")
 
 
 if __name__ == "__main__":

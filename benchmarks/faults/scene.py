@@ -4,7 +4,7 @@ from functools import cache
 
 from benchmarks.scenes import jpeg
 from keepsight_trackers import Box
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 
 _THERE = path((30, 80, 40, 60), (230, 110, 40, 60), 60)
 _BOXES = _THERE + _THERE[-2:0:-1]

@@ -11,7 +11,7 @@ import numpy as np
 from benchmarks.scenes import Picture, jpeg
 from benchmarks.service.bench import Bench
 from benchmarks.service.servers import keepsight_service
-from benchmarks.split import tuning_and_held_out
+from benchmarks.split import held_out_clips
 from benchmarks.tables import print_table
 from keepsight_client import Client, Frame
 from keepsight_trackers import Box, Result, create
@@ -65,7 +65,7 @@ class _InService:
 def through_the_service(bench: Bench) -> None:
     report = Report()
     with keepsight_service() as service, Client(service.address) as client:
-        for whole_clip in tuning_and_held_out(bench.clips)[1]:
+        for whole_clip in held_out_clips(bench.clips):
             clip = whole_clip.first(bench.scaled(_FRAMES))
             for name, tracks in _run_both_ways(clip, client).items():
                 report.add(name, clip, tracks)

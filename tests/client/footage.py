@@ -5,7 +5,7 @@ import cv2
 import numpy as np
 
 from keepsight_trackers import Box
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 
 RATE = 25
 BOXES = path((40, 100, 40, 40), (196, 100, 40, 40), 40)

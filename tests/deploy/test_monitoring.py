@@ -12,7 +12,7 @@ import pytest
 import yaml
 
 from keepsight_client import Client
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 from tests.support.programs import require_program
 from tests.support.servers import Daemon, free_port, wait_until
 

@@ -1,5 +1,6 @@
 """Finds the outside programs that some tests drive."""
 
+import importlib.util
 import os
 import shutil
 
@@ -11,6 +12,14 @@ def require_program(name):
     # Debian puts daemons such as haproxy outside an ordinary user's PATH.
     path = shutil.which(name) or shutil.which(name, path="/usr/sbin")
     if path is None:
-        stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop(f"{name} is not installed")
+        _stop(f"{name} is not installed")
     return path
+
+
+def require_package(name, remedy):
+    if importlib.util.find_spec(name) is None:
+        _stop(f"{name} is not installed: {remedy}")
+
+
+def _stop(reason):
+    (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)

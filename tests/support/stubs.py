@@ -10,7 +10,7 @@ import simplejpeg
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight.v1 import tracking_pb2_grpc
 from keepsight_trackers import Box
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 from tests.support.encodings import video_packets
 
 TIMEOUT = 120

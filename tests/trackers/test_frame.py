@@ -4,7 +4,7 @@ import pytest
 from PIL import Image, ImageOps
 
 from keepsight_trackers import Box, Frame, InvalidFrameError
-from keepsight_trackers.drawing import backdrop
+from keepsight_trackers.evaluation.drawing import backdrop
 
 PICTURE = backdrop(64, 48)
 

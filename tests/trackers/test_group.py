@@ -8,7 +8,7 @@ import pytest
 
 import keepsight_trackers as kt
 from keepsight_trackers import Box, State, TargetGroup, create
-from keepsight_trackers.drawing import Scene, backdrop, path
+from keepsight_trackers.evaluation.drawing import Scene, backdrop, path
 from keepsight_trackers.runtime import snapshot
 from keepsight_trackers.tracks.conflicts import Conflicts
 

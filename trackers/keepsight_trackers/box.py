@@ -8,8 +8,11 @@ from typing import NamedTuple, SupportsFloat
 
 import numpy as np
 
-from keepsight_trackers.arrays import Doubles
 from keepsight_trackers.errors import InvalidBoxError
+from keepsight_trackers.parts.arrays import Doubles
+
+# Trackers make a hundred boxes a frame, and this skips the named tuple's own slow constructor.
+_new = tuple.__new__
 
 
 class Box(NamedTuple):
@@ -23,7 +26,8 @@ class Box(NamedTuple):
     @classmethod
     def around(cls, centre: Iterable[float], width: float, height: float) -> Box:
         x, y = centre
-        return cls(float(x - width / 2), float(y - height / 2), float(width), float(height))
+        width, height = float(width), float(height)
+        return _new(cls, (float(x) - width / 2, float(y) - height / 2, width, height))
 
     @classmethod
     def checked(cls, values: Iterable[SupportsFloat], frame_width: int, frame_height: int) -> Box:
@@ -54,7 +58,8 @@ class Box(NamedTuple):
 
     @property
     def centre(self) -> tuple[float, float]:
-        return self.x + self.width / 2, self.y + self.height / 2
+        x, y, width, height = self
+        return x + width / 2, y + height / 2
 
     @property
     def area(self) -> float:
@@ -66,10 +71,17 @@ class Box(NamedTuple):
         return math.sqrt(self.width * self.height)
 
     def shifted(self, dx: float, dy: float) -> Box:
-        return Box(self.x + float(dx), self.y + float(dy), self.width, self.height)
+        x, y, width, height = self
+        return _new(Box, (x + float(dx), y + float(dy), width, height))
 
     def centred_on(self, centre: Iterable[float]) -> Box:
-        return Box.around(centre, self.width, self.height)
+        (x, y), (_, _, width, height) = centre, self
+        return _new(Box, (float(x - width / 2), float(y - height / 2), width, height))
+
+    def toward(self, other: Box, share: float) -> Box:
+        """The box moved that share of the way to the other's centre."""
+        (x, y), (end_x, end_y) = self.centre, other.centre
+        return self.shifted(share * (end_x - x), share * (end_y - y))
 
     def grown(self, factor: float, height_factor: float | None = None) -> Box:
         """The box with the same centre and its sides multiplied."""
@@ -78,15 +90,17 @@ class Box(NamedTuple):
 
     def rescaled(self, fx: float, fy: float) -> Box:
         """The same region of the picture once that is resized by these factors."""
-        return Box(self.x * fx, self.y * fy, self.width * fx, self.height * fy)
+        x, y, width, height = self
+        return _new(Box, (x * fx, y * fy, width * fx, height * fy))
 
     def distance(self, other: Box) -> float:
         return math.dist(self.centre, other.centre)
 
     def shared_area(self, other: Box) -> float:
-        width = min(self.x + self.width, other.x + other.width) - max(self.x, other.x)
-        height = min(self.y + self.height, other.y + other.height) - max(self.y, other.y)
-        return max(width, 0.0) * max(height, 0.0)
+        (x, y, width, height), (left, top, other_width, other_height) = self, other
+        across = min(x + width, left + other_width) - (x if x > left else left)
+        down = min(y + height, top + other_height) - (y if y > top else top)
+        return across * down if across > 0 and down > 0 else 0.0
 
     def share_inside(self, bounds: Box) -> float:
         """How much of the box lies in `bounds`; a box that covers them counts as inside."""
@@ -94,7 +108,7 @@ class Box(NamedTuple):
 
     def iou(self, other: Box) -> float:
         shared = self.shared_area(other)
-        return shared / (self.area + other.area - shared)
+        return shared and shared / (self.area + other.area - shared)
 
 
 def overlaps(a: Doubles, b: Doubles) -> Doubles:

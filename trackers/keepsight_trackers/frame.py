@@ -10,9 +10,9 @@ from typing import cast
 import cv2
 import numpy as np
 
-from keepsight_trackers.arrays import Doubles, Floats, Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.errors import InvalidFrameError
+from keepsight_trackers.parts.arrays import Doubles, Floats, Pixels
 
 MAX_SIDE = 16384
 """The longest side of a frame, in pixels."""
@@ -32,6 +32,7 @@ _TO_STORED: dict[int, _Affine] = {
 }
 _AFTER_QUARTER_TURN = {1: 6, 6: 3, 3: 8, 8: 1, 2: 7, 7: 4, 4: 5, 5: 2}
 _RGB_TO_BGR = np.array([[0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0]], np.float32)
+_BGR_TO_GREY = np.array([0.114, 0.587, 0.299])
 _BILINEAR_FROM_PATCH = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -83,6 +84,13 @@ class Frame:
     def as_damaged(self) -> Frame:
         return replace(self, damaged=True)
 
+    def in_grey(self) -> Frame:
+        """The picture with its colours taken out."""
+        if len(self.planes) == 1 and self.planes[0].ndim == 2:
+            return self
+        to_bgr = np.eye(3, 4) if self.to_bgr is None else self.to_bgr
+        return replace(self, to_bgr=np.tile(_BGR_TO_GREY @ to_bgr, (3, 1)).astype(np.float32))
+
     def turned(self, quarter_turns: int) -> Frame:
         """The picture turned clockwise."""
         frame = self
@@ -106,7 +114,7 @@ class Frame:
         """Like `patch`, through an affine map (two rows of three) from patch to frame corners."""
         if grey and len(self.planes) > 1 and self.to_bgr is not None:
             luma = self._sample(self.planes[0], to_frame, size)
-            gain = float(self.to_bgr[0, 0])
+            gain = round(float(self.to_bgr[0, 0]), 6)
             return cast(
                 Pixels, cv2.addWeighted(luma, gain, luma, 0, 0 if gain == 1 else -16 * gain)
             )

@@ -8,7 +8,6 @@ from collections.abc import Iterable, Mapping
 from numbers import Real
 from typing import SupportsFloat
 
-from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.errors import (
     DuplicateTargetError,
@@ -19,6 +18,7 @@ from keepsight_trackers.errors import (
 )
 from keepsight_trackers.frame import Frame, as_frame
 from keepsight_trackers.parameters import build
+from keepsight_trackers.parts.arrays import Pixels
 from keepsight_trackers.result import Result, State
 from keepsight_trackers.runtime import snapshot
 from keepsight_trackers.runtime.registry import DEFAULT_TRACKER, load_algorithm
@@ -40,6 +40,14 @@ class TargetGroup(Stateful):
 
     No frame is kept after a call returns, so its buffer can be reused.
     """
+
+    _targets: dict[str, Target]
+    _conflicts: Conflicts
+    _coordinates: Coordinates
+    _camera: Camera
+    _clock: Clock
+    _time: float
+    """Of the latest frame, on the caller's clock."""
 
     def __init__(
         self,
@@ -198,6 +206,8 @@ class TargetGroup(Stateful):
         if not self._targets:
             self._coordinates, self._camera = other._coordinates, other._camera
             self._clock, self._time = other._clock, other._time
+            self._targets = other._targets
+            return
         for target_id, target in other._targets.items():
             if other._coordinates.inner != self._coordinates.inner:
                 target.place(self._coordinates.inward(target.result.box, other._coordinates.inner))
@@ -263,7 +273,7 @@ class TargetGroup(Stateful):
 
     def _begin(self, size: Size, time: float | None, picture: Frame | None = None) -> None:
         """Starts afresh, with no targets, in the coordinates of a picture of `size`."""
-        self._targets: dict[str, Target] = {}
+        self._targets = {}
         self._conflicts = Conflicts()
         self._coordinates = Coordinates(size, size)
         self._camera = Camera(self._settings.algorithm.watches_camera)

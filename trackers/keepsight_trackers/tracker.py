@@ -4,10 +4,10 @@ import copy
 from collections.abc import Iterable
 from typing import SupportsFloat
 
-from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.errors import TrackerError
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.group import DEFAULT_LOST_TIMEOUT, TargetGroup
+from keepsight_trackers.parts.arrays import Pixels
 from keepsight_trackers.result import Result
 from keepsight_trackers.runtime.registry import DEFAULT_TRACKER
 

@@ -23,7 +23,7 @@ def _arguments() -> argparse.Namespace:
     add("--clips", type=Path, nargs="+", default=[], help="folders of labelled clips")
     add("--stills", type=Path, nargs="+", default=[], help="folders with boxes.csv and img/")
     add("--hold-out", nargs="+", default=[], metavar="CLIP", help="clips to leave out, by name")
-    add("--steps", type=int, default=40_000, help="default: %(default)s")
+    add("--steps", type=int, default=36_000, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
     add("--threads", type=int, default=os.cpu_count(), help="default: one for each core")
     add("--bfloat16", action="store_true", help="faster on a CPU that has such instructions")

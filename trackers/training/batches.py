@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -14,6 +15,7 @@ from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY
 from training.camera_effects import Look
 from training.canvas import in_view
 from training.geometry import Jitter
+from training.look_alikes import CutOuts, coloured_like, in_dark_clothes
 from training.sources import Subject
 from training.views import Actor, Props, Shoot, View, pick
 
@@ -21,12 +23,14 @@ PAIRS = 8
 """A batch has this many pairs of look-alikes, and three views of each subject."""
 VIEWS = 3
 
-_CLIP_SHARE = 0.375
+_WALKER_SHARE, _WALKER_SLIMNESS, _DARK_CLOTHES_SHARE = 0.2, 1.9, 0.5
+_SAME_COLOURS_SHARE = 0.55
+_CLIP_SHARE = 0.4
 _MASKED_SHARE = 0.75
 _CROWD_POWER = -0.5
 """A clip of many targets is drawn more often than a clip of one, but not in proportion."""
 _TEMPLATE_ERROR = Jitter(0.012, 0.04, 0.03)
-_NO_RECENT_SHARE, _WRONG_RECENT_SHARE = 0.15, 0.1
+_NO_RECENT_SHARE, _WRONG_RECENT_SHARE, _OUTDATED_FIRST_SHARE = 0.12, 0.05, 0.1
 _LEAST_VISIBLE = 0.25
 _NOWHERE = Box(0.3 * CROP, 0.3 * CROP, 0.4 * CROP, 0.4 * CROP)
 
@@ -55,6 +59,7 @@ class Sampler:
         self._tracked = tracked
         self._masked = [still for still in stills if still.sources[0].mask is not None]
         self._boxed = [still for still in stills if still.sources[0].mask is None]
+        self._walkers = [still for still in self._masked if _is_walker(still)]
         self._families: dict[tuple[str, bool], list[Subject]] = defaultdict(list)
         for subject in (*tracked, *stills):
             self._families[_family(subject)].append(subject)
@@ -62,7 +67,7 @@ class Sampler:
         self._tracked_shares = weights / weights.sum()
         places = [place for subject in tracked for place in subject.surroundings]
         places += [still.sources[0] for still in stills[::2]]
-        cut_outs = [still.sources[0] for still in self._masked]
+        cut_outs = CutOuts([still.sources[0] for still in self._masked])
         self._props = Props(cut_outs, places or [subject.sources[0] for subject in tracked])
 
     def batch(self, random: Generator) -> Batch:
@@ -72,7 +77,7 @@ class Sampler:
             actors = [Actor(subject, random) for subject in self._look_alikes(random)]
             look, mirrored = Look.drawn(random, actors[0].from_still), random.random() < 0.5
             # Seen from above, people and cars lie at any angle.
-            overhead = actors[0].subject.sources[0].mask is not None and random.random() < 0.15
+            overhead = actors[0].subject.sources[0].mask is not None and random.random() < 0.2
             tilt = random.uniform(-np.pi, np.pi) if overhead else 0.0
             for actor, double in (actors, actors[::-1]):
                 views += Shoot(actor, double, look, self._props, random).views(mirrored, tilt)
@@ -80,6 +85,19 @@ class Sampler:
         return _assembled(views, names, random)
 
     def _look_alikes(self, random: Generator) -> tuple[Subject, Subject]:
+        if len(self._walkers) > 1 and random.random() < _WALKER_SHARE:
+            pair = (self._walkers[i] for i in random.choice(len(self._walkers), 2, replace=False))
+            subject, double = pair
+            if random.random() < _DARK_CLOTHES_SHARE:
+                subject = replace(subject, sources=[in_dark_clothes(subject.sources[0], random)])
+        else:
+            subject, double = self._relatives(random)
+        if double.sources[0].mask is not None and random.random() < _SAME_COLOURS_SHARE:
+            recoloured = coloured_like(double.sources[0], subject.sources[0], random)
+            double = replace(double, sources=[recoloured])
+        return subject, double
+
+    def _relatives(self, random: Generator) -> tuple[Subject, Subject]:
         stills = self._masked if random.random() < _MASKED_SHARE else self._boxed
         pool = stills or self._masked or self._boxed
         if pool and (random.random() > _CLIP_SHARE or not self._tracked):
@@ -89,7 +107,12 @@ class Sampler:
         for candidates in (self._families[_family(subject)], self._tracked, pool):
             if candidates and (double := pick(candidates, random)) is not subject:
                 return subject, double
-        return self._look_alikes(random)
+        return self._relatives(random)
+
+
+def _is_walker(still: Subject) -> bool:
+    box = still.sources[0].box
+    return still.family == "person" and box.height > _WALKER_SLIMNESS * box.width
 
 
 def _family(subject: Subject) -> tuple[str, bool]:
@@ -107,12 +130,16 @@ def _assembled(views: list[View], names: list[str], random: Generator) -> Batch:
         # A tracker that has slipped remembers the wrong object, and must still trust the first.
         slipped = double + 1 if chance > 1 - _WRONG_RECENT_SHARE else remembered
         earlier = current if own[current][1] > 0.7 and random.random() < 0.4 else first
+        # A target that has turned or changed is like its first view only in a general way.
+        outdated = slipped == recent and random.random() < _OUTDATED_FIRST_SHARE
         questions += [
-            (current, first, slipped),
+            (current, double if outdated else first, slipped),
             (recent, first, earlier),
             (double + 2, first, slipped),
         ]
-    targets = [_sighted(views[view], names[first]) for view, first, _ in questions]
+    targets = [
+        _sighted(views[view], name) for (view, *_), name in zip(questions, names, strict=True)
+    ]
     located = [
         target if target[1] > _LEAST_VISIBLE else _most_visible(views[view])
         for target, (view, _, _) in zip(targets, questions, strict=True)

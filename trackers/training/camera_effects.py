@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keepsight_trackers.arrays import Doubles, Pixels
+from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS
 
 _LEVELS = np.linspace(0, 1, 256)[:, None]

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keepsight_trackers.arrays import Doubles, Pixels
 from keepsight_trackers.box import Box
+from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import CROP, GREY
 from training.geometry import Warp, bounds, outline, pose
 from training.sources import Source
@@ -36,11 +36,11 @@ class Canvas:
         """Lays an object of about the size of `box` near it, and returns where `points` went."""
         posed = pose(random, random.normal(0, 0.1), 0.12, random.random() < 0.5)
         own = bounds(points @ posed.T)
-        zoom = box.side / own.side * np.exp(random.normal(0.05, 0.22))
+        zoom = box.side / own.side * np.exp(random.normal(0.04, 0.16))
         # The crop evens out the subject's shape, so it must do the same to its neighbours.
-        evened = (box.width / box.height / (own.width / own.height)) ** random.uniform(0, 0.5)
+        evened = (box.width / box.height / (own.width / own.height)) ** random.uniform(0.2, 0.5)
         zooms = np.array([zoom * evened, zoom / evened])
-        centre = box.centre + random.normal(0, spread, 2) * (box.width, 0.6 * box.height)
+        centre = box.centre + random.normal(0, spread, 2) * (box.width, 0.5 * box.height)
         region = Box(*(own.centre - centre / zooms), *(CROP / zooms))
         warp = Warp(posed, region, 0.06, random)
         self.lay(source, warp)

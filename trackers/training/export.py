@@ -11,7 +11,6 @@ from keepsight_trackers.parts.network.layout import (
     KEY_CHANNELS,
     TEMPLATE_CELLS,
 )
-from training.model import Network
 
 _INPUTS = {
     "pixels": (3, CROP, CROP),
@@ -21,7 +20,7 @@ _INPUTS = {
 _OUTPUTS = "maps", "keys", "identity"
 
 
-def export(network: Network, path: Path) -> None:
+def export(network: torch.nn.Module, path: Path) -> None:
     example = tuple(torch.zeros(1, *shape) for shape in _INPUTS.values())
     unfinished = path.with_suffix(".part")
     # The tracing exporter is deprecated, but it needs no more packages and writes no file paths.

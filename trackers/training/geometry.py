@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keepsight_trackers.arrays import Doubles, Floats, Pixels
 from keepsight_trackers.box import Box
+from keepsight_trackers.parts.arrays import Doubles, Floats, Pixels
 from keepsight_trackers.parts.network.layout import CROP, crop_region
 
 _PIXEL_CENTRES = np.arange(CROP) + 0.5
@@ -39,7 +39,7 @@ def pose(random: Generator, angle: float, stretch: float, mirrored: bool) -> Dou
     """A turn by `angle`, after a random stretch and shear of about the size `stretch`."""
     wide, shear = np.exp(random.normal(0, stretch)), random.normal(0, stretch / 2)
     turn = np.array([[np.cos(angle), -np.sin(angle)], [np.sin(angle), np.cos(angle)]])
-    return turn @ np.array([[-wide if mirrored else wide, shear], [0, 1 / wide]])
+    return np.asarray(turn @ np.array([[-wide if mirrored else wide, shear], [0, 1 / wide]]))
 
 
 def outline(box: Box) -> Doubles:

@@ -16,7 +16,7 @@ from keepsight_trackers.parts.network.layout import (
 from training.batches import VIEWS, Batch
 from training.model import Network, embeddings, under_boxes
 
-WEIGHTS = {"box": 2.0, "cells": 1.5, "centre": 0.4, "same": 1.0, "quality": 1.0, "identity": 0.3}
+WEIGHTS = {"box": 2.0, "cells": 1.5, "centre": 0.4, "same": 1.0, "quality": 1.0, "identity": 0.4}
 
 _CENTRE_SPREAD = 0.16
 _IDENTITY_SHARPNESS = 12.0

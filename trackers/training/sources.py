@@ -9,10 +9,10 @@ from pathlib import Path
 import cv2
 import numpy as np
 
-from keepsight_trackers.arrays import Doubles, Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.evaluation import Clip, EvaluationError
-from keepsight_trackers.frame import Frame
+from keepsight_trackers.frame import MAX_SIDE, Frame
+from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import GREY, crop_region
 from keepsight_trackers.scene.camera import Camera
 
@@ -23,6 +23,7 @@ _TILES_PER_TARGET = 400
 _TILES_PER_EMPTY_TILE = 4
 _SMALLEST_STILL_SIDE = 14
 _OUTLINE_POINTS = 48
+_COLUMNS = "image", "object", "class", *Box._fields
 
 
 @dataclass(frozen=True)
@@ -71,32 +72,55 @@ def read_clip(clip: Clip, random: np.random.Generator) -> list[Subject]:
 
 def read_stills(folder: Path) -> list[Subject]:
     """Reads boxes.csv, with img/IMAGE.* and, where there is one, mask/IMAGE.png."""
-    rows: dict[str, list[dict[str, str]]] = defaultdict(list)
-    with (folder / "boxes.csv").open(encoding="utf-8-sig", newline="") as file:
-        for row in csv.DictReader(file):
-            rows[row["image"]].append(row)
     paths = {path.stem: path for path in (folder / "img").iterdir()}
     subjects = []
-    for image, objects in rows.items():
+    for image, objects in _read_boxes(folder / "boxes.csv").items():
         picture = cv2.imread(str(paths[image])) if image in paths else None
         if picture is None:
             raise EvaluationError(f"{folder / 'img'} has no readable picture called {image}")
         mask_path = folder / "mask" / f"{image}.png"
         labels = cv2.imread(str(mask_path), cv2.IMREAD_GRAYSCALE) if mask_path.exists() else None
-        for row in objects:
-            box = Box(*(float(row[column]) for column in Box._fields))
+        if labels is not None and labels.shape != picture.shape[:2]:
+            raise EvaluationError(f"{mask_path} is not of the same size as its picture")
+        for number, kind, box in objects:
             if box.side >= _SMALLEST_STILL_SIDE:
-                mask = None if labels is None else labels == int(row["object"])
+                mask = None if labels is None else labels == number
                 source = _still(np.asarray(picture, np.uint8), box, mask)
-                subjects.append(Subject(f"{image}/{row['object']}", row["class"], [source]))
+                subjects.append(Subject(f"{image}/{number}", kind, [source]))
     return subjects
+
+
+def _read_boxes(path: Path) -> dict[str, list[tuple[int, str, Box]]]:
+    """The number, class and box of each object, by picture."""
+    try:
+        table = csv.reader(path.read_text(encoding="utf-8-sig").splitlines(), skipinitialspace=True)
+    except UnicodeDecodeError as error:
+        raise EvaluationError(f"{path} is not UTF-8 text; save it as UTF-8") from error
+    rows = [
+        (table.line_num, [cell.strip() for cell in row]) for row in table if "".join(row).strip()
+    ]
+    header = [name.lower() for name in rows[0][1]] if rows else []
+    if not set(_COLUMNS) <= set(header):
+        raise EvaluationError(f"{path} needs the columns {','.join(_COLUMNS)} in its first line")
+    objects: dict[str, list[tuple[int, str, Box]]] = defaultdict(list)
+    for line, cells in rows[1:]:
+        try:
+            image, number, kind, *sides = map(
+                dict(zip(header, cells, strict=True)).__getitem__, _COLUMNS
+            )
+            objects[image].append(
+                (int(number), kind, Box.checked(map(float, sides), MAX_SIDE, MAX_SIDE))
+            )
+        except ValueError as error:
+            raise EvaluationError(f"{path}: line {line}: cannot read {cells}: {error}") from error
+    return objects
 
 
 def _still(picture: Pixels, box: Box, mask: np.ndarray | None) -> Source:
     if mask is None or not mask.any():
         return Source(picture, box)
     alpha = mask.astype(np.uint8) * np.uint8(255)
-    hull = cv2.convexHull(cv2.findNonZero(alpha)).reshape(-1, 2) + 0.5
+    hull = cv2.convexHull(cv2.findNonZero(alpha)).reshape(-1, 2).astype(np.float64) + 0.5
     return Source(picture, box, alpha, contour=hull[:: -(-len(hull) // _OUTLINE_POINTS)])
 
 

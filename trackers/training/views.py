@@ -8,12 +8,13 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keepsight_trackers.arrays import Doubles, Pixels
 from keepsight_trackers.box import Box
+from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY, crop_region
 from training.camera_effects import Look, filmed, measured_foreground
 from training.canvas import Canvas, object_points, scenery, window
 from training.geometry import Jitter, Warp, bounds, outline, pose
+from training.look_alikes import CutOuts, coloured_like
 from training.sources import Source, Subject
 
 T = TypeVar("T")
@@ -23,6 +24,9 @@ _FAR_SHARE = 0.45
 _PART_SHARE, _LOOSE_BOX_SHARE = 0.16, 0.4
 _SMALLEST_PART = 14
 _CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.75, 0.45, 0.2
+_SAME_SHAPE_SHARE, _SAME_COLOURS_SHARE = 0.7, 0.5
+_CHANGED_SHARE = 0.25
+"""How often the first view is from long ago, in other light and at another distance."""
 _CLEARLY_VISIBLE = 0.75
 _RECENT_SECONDS = 0.7
 
@@ -38,8 +42,8 @@ class Hazards(NamedTuple):
 
 
 _FIRST = Hazards(absent=0, behind=0.2, in_front=0.04, obstacle=0.02, edge=0.02)
-_RECENT = Hazards(absent=0, behind=0.3, in_front=0.12, obstacle=0.06, edge=0.04)
-_CURRENT = Hazards(absent=0.07, behind=0.35, in_front=0.3, obstacle=0.16, edge=0.07)
+_RECENT = Hazards(absent=0, behind=0.3, in_front=0.16, obstacle=0.06, edge=0.04)
+_CURRENT = Hazards(absent=0.07, behind=0.35, in_front=0.34, obstacle=0.14, edge=0.07)
 
 
 class View(NamedTuple):
@@ -53,12 +57,12 @@ class View(NamedTuple):
 class Props:
     """What views are dressed with."""
 
-    cut_outs: Sequence[Source]
+    cut_outs: CutOuts
     grounds: Sequence[Source]
 
 
 def pick(items: Sequence[T], random: Generator) -> T:
-    return items[random.integers(len(items))]
+    return items[int(random.integers(len(items)))]
 
 
 class Actor:
@@ -118,16 +122,17 @@ class Shoot:
         ground = scenery(pick(self._props.grounds, random), random)
         other_ground = scenery(pick(self._props.grounds, random), random)
         lively = self._masked or not self._actor.from_still
-        turn = random.normal(0, 0.7 if random.random() < 0.15 else 0.12) if lively else 0.0
+        turn = random.normal(0, 0.8 if random.random() < 0.2 else 0.12) if lively else 0.0
         turn *= 1 if self._masked else 0.3
         turned_round = random.random() < (0.35 if self._actor.from_still else 0.15)
         stretch = 0.17 if self._actor.from_still else 0.05
         then = pose(random, tilt + turn, stretch, mirrored != turned_round)
         lately = pose(random, tilt, stretch / 2, mirrored)
         now = pose(random, random.normal(0, 0.07 if self._masked else 0.02), stretch / 2, False)
+        change = 1.7 if random.random() < _CHANGED_SHARE else 0.9
         first_ground = ground if random.random() < 0.3 else other_ground
         return (
-            self._view(first, then, _EXACT, first_ground, _FIRST, 1.0),
+            self._view(first, then, _EXACT, first_ground, _FIRST, change),
             self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35),
             self._view(current, now @ lately, self._jitter(), ground, _CURRENT, 0.5),
         )
@@ -150,7 +155,7 @@ class Shoot:
             source = pick(actor.subject.surroundings, random)
         points = actor.points(source)
         region = crop_region(jitter.applied(bounds(points @ posed.T), random))
-        warp = Warp(posed, region, 0.11 if actor.from_still else 0.02, random)
+        warp = Warp(posed, region, 0.14 if actor.from_still else 0.03, random)
         box = bounds(warp.points(points))
 
         canvas = Canvas(window(ground, random))
@@ -177,7 +182,7 @@ class Shoot:
     def _add_occluders(self, canvas: Canvas, box: Box, hazards: Hazards) -> None:
         random = self._random
         if random.random() < hazards.in_front:
-            self._add_passer_by(canvas, box, 0.6)
+            self._add_passer_by(canvas, box, 0.55)
         if random.random() < hazards.obstacle:
             texture = window(scenery(pick(self._props.grounds, random), random), random)
             canvas.lay_obstacle(texture, box, random)
@@ -192,7 +197,11 @@ class Shoot:
             place = canvas.lay_near(source, double.points(source), box, spread, random)
             canvas.objects[name] = place, 1.0
         elif self._props.cut_outs:
-            extra = pick(self._props.cut_outs, random)
+            extra, model = self._props.cut_outs.any(random), self._actor.subject.sources[0]
+            if random.random() < _SAME_SHAPE_SHARE:
+                extra = self._props.cut_outs.shaped_like(model, random)
+            if random.random() < _SAME_COLOURS_SHARE:
+                extra = coloured_like(extra, model, random)
             canvas.lay_near(extra, object_points(extra), box, spread, random)
 
     def _foreground(self, canvas: Canvas, source: Source, warp: Warp) -> Pixels | None:

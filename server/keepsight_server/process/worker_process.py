@@ -8,7 +8,7 @@ import signal
 import uvloop
 
 from keepsight_trackers import TargetGroup, tracker_names, use_one_thread
-from keepsight_trackers.drawing import backdrop
+from keepsight_trackers.evaluation.drawing import backdrop
 
 from ..api.access import Access
 from ..runtime.shared_state import SharedState

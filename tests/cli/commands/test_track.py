@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 from tests.cli.tracking import BOX, follows_the_target, read_rows
 from tests.client.cameras import PASSWORD, serving, streaming
 from tests.client.footage import (

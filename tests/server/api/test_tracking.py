@@ -6,7 +6,7 @@ import pytest
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import Box, create
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 from tests.support.encodings import nv12
 from tests.support.stubs import START, WALK, boxes, call, jpeg, overlap, walk_jpegs, without_timing
 

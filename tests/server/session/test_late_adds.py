@@ -5,7 +5,7 @@ import pytest
 
 from keepsight_client import Client, Frame
 from keepsight_trackers import TargetGroup
-from keepsight_trackers.drawing import Scene, figure, path
+from keepsight_trackers.evaluation.drawing import Scene, figure, path
 from tests.support.encodings import video_packets
 from tests.support.stubs import jpeg
 

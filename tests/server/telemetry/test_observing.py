@@ -7,7 +7,7 @@ import pytest
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from keepsight_server.process.embedded import embedded_server
-from keepsight_trackers.drawing import Scene
+from keepsight_trackers.evaluation.drawing import Scene
 from tests.support.programs import require_program
 from tests.support.servers import wait_until
 from tests.support.stubs import START, TIMEOUT, Stream, boxes, channel_to, jpeg

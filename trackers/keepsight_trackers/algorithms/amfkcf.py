@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
-from keepsight_trackers.arrays import Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
+from keepsight_trackers.parts.arrays import Spectrum
 from keepsight_trackers.parts.features.color_names import color_names
 from keepsight_trackers.parts.features.hog import hog
 from keepsight_trackers.parts.filters.correlation import spatial
@@ -86,9 +86,9 @@ class Amfkcf(Algorithm[AmfkcfParameters]):
         if not self._history.is_clear(
             quality, self.parameters.peak_share, self.parameters.apce_share
         ):
-            box = _between(predicted, box, _FILTER_WEIGHT_WHEN_OCCLUDED)
+            box = predicted.toward(box, _FILTER_WEIGHT_WHEN_OCCLUDED)
             return Sighting(box, confidence, State.OCCLUDED, learn=self._history.relax)
-        box = _between(predicted, box, _FILTER_WEIGHT_WHEN_CLEAR)
+        box = predicted.toward(box, _FILTER_WEIGHT_WHEN_CLEAR)
         return Sighting(box, confidence, learn=partial(self._learn, frame, box, quality))
 
     def correct(self, frame: Frame, box: Box) -> None:
@@ -134,11 +134,6 @@ class Amfkcf(Algorithm[AmfkcfParameters]):
         shape = hog(self._window.patch(frame, box, _CELL, grey=True), _CELL)
         colour = color_names(self._window.patch(frame, box, _CELL // 2), _CELL // 2)
         return self._window.transform(shape), self._window.transform(colour)
-
-
-def _between(start: Box, end: Box, share: float) -> Box:
-    (x, y), (end_x, end_y) = start.centre, end.centre
-    return start.shifted(share * (end_x - x), share * (end_y - y))
 
 
 ALGORITHM = Amfkcf

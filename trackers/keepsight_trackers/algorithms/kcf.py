@@ -4,10 +4,10 @@ from dataclasses import dataclass
 from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
-from keepsight_trackers.arrays import Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
+from keepsight_trackers.parts.arrays import Spectrum
 from keepsight_trackers.parts.features.hog import hog
 from keepsight_trackers.parts.filters.correlation import spatial
 from keepsight_trackers.parts.filters.history import Calibration, Quality, ResponseHistory

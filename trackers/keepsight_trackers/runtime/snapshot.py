@@ -18,6 +18,7 @@ from typing import Any
 import numpy as np
 
 from keepsight_trackers.errors import SnapshotError
+from keepsight_trackers.parts.network.weights import weights_path
 
 _PACKAGE = __name__.partition(".")[0]
 _MAGIC = b"KSNP"
@@ -34,10 +35,13 @@ class Stateful:
 
 @cache
 def code_version() -> bytes:
-    """A digest of the tracking code: learned state means nothing to code that differs."""
+    """A digest of the tracking code and weights: learned state means nothing to any others."""
     package = Path(__file__).parents[1]
-    sources = [path for path in package.rglob("*.py") if path.parent.name != "evaluation"]
-    return hashlib.sha256(b"".join(path.read_bytes() for path in sorted(sources))).digest()[:8]
+    files = sorted([*package.rglob("*.py"), *package.rglob("*.json")])
+    files = [*(path for path in files if path.parent.name != "evaluation"), weights_path()]
+    return hashlib.sha256(b"".join(path.read_bytes() for path in files if path.is_file())).digest()[
+        :8
+    ]
 
 
 def dump(root: Stateful) -> bytes:
@@ -61,7 +65,7 @@ def load(data: bytes) -> Any:
         raise SnapshotError("the snapshot is damaged")
     try:
         return _Reader(body[header_size:]).read(json.loads(bytes(body[:header_size])))
-    except (ValueError, TypeError, LookupError, AttributeError, ImportError) as error:
+    except Exception as error:  # JSON, NumPy and the constructors each have errors of their own.
         raise SnapshotError("the snapshot is damaged") from error
 
 
@@ -151,6 +155,8 @@ class _Reader:
         raise ValueError("unknown node")
 
     def _take(self, length: int) -> memoryview:
+        if not 0 <= length <= len(self._buffers):
+            raise ValueError("the data ends too soon")
         taken, self._buffers = self._buffers[:length], self._buffers[length:]
         return taken
 

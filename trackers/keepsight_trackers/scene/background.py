@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.box import Box
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 
@@ -15,7 +15,7 @@ Flags = NDArray[np.bool_]
 _NOISE, _RAMP = np.float32(18), np.float32(36)
 _FIRST_SUPPORT, _PATIENCE = np.float32(0.05), np.float32(4.0)
 # What has never changed under a target may be the scene, or the target standing still.
-PERHAPS = np.uint8(36)
+MAYBE_FOREGROUND = np.uint8(36)
 
 
 class Background(Stateful):
@@ -45,7 +45,7 @@ class Background(Stateful):
     def mark_target(self, box: Box) -> None:
         """What passes for background in `box` may be a target that stands still."""
         region = _pixels_of(box)
-        self._suspect[region] |= self.foreground[region] < PERHAPS
+        self._suspect[region] |= self.foreground[region] < MAYBE_FOREGROUND
 
 
 def _pixels_of(box: Box) -> tuple[slice, slice]:
@@ -74,7 +74,7 @@ def _compare_and_learn(
             + abs(np.int32(picture[red]) - np.int32(scene[red]))
         )
         change = min(max((distance - _NOISE) * (one / _RAMP), np.float32(0)), one)
-        foreground[i] = max(np.uint8(np.float32(255) * change), PERHAPS * suspect[i])
+        foreground[i] = max(np.uint8(np.float32(255) * change), MAYBE_FOREGROUND * suspect[i])
         if covered[i] and not suspect[i]:
             continue
         voted = support[i] + elapsed * (one - change - change)

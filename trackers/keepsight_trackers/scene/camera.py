@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 
-from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Pixels
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.global_motion import GlobalMotion
 from keepsight_trackers.scene.picture_state import PictureState
@@ -17,8 +17,10 @@ class Camera(Stateful):
         self._motion: GlobalMotion | None = None
 
     def observe(self, frame: Frame, elapsed: float, targets: Sequence[Box]) -> None:
-        self.picture.observe(frame, targets)
-        if self._motion:
+        self.picture.observe(frame, elapsed, targets)
+        if self._motion and self.picture.blank:
+            self._motion.hold()
+        elif self._motion:
             self._motion.observe(frame, elapsed, targets)
         elif self._watch_motion:
             self._motion = GlobalMotion(frame)

@@ -6,8 +6,7 @@ pictured region and of the box in its middle as four little-endian doubles, and 
 
 import struct
 
-import cv2
-import numpy as np
+import simplejpeg
 
 from keepsight_trackers.box import Box
 from keepsight_trackers.errors import SnapshotError
@@ -18,7 +17,8 @@ _HEADER = struct.Struct("<4s4d")
 _MARGIN = 2.0
 """Sides of the box that are added to its width and to its height."""
 _BOX_SIDE, _LONGEST_SIDE = 48, 256
-_QUALITY = [cv2.IMWRITE_JPEG_QUALITY, 85]
+_WIDEST = 16 * MAX_SIDE
+_QUALITY = 85
 
 
 def take_portrait(frame: Frame, box: Box) -> bytes:
@@ -27,16 +27,23 @@ def take_portrait(frame: Frame, box: Box) -> bytes:
     size = max(round(width * zoom), 1), max(round(height * zoom), 1)
     patch = frame.patch(Box.around(box.centre, width, height), size)
     header = _HEADER.pack(_TAG, width, height, box.width, box.height)
-    return header + cv2.imencode(".jpg", patch, _QUALITY)[1].tobytes()
+    return header + bytes(simplejpeg.encode_jpeg(patch, _QUALITY, "BGR", "420"))
 
 
 def open_portrait(data: bytes) -> tuple[Frame, Box]:
     if len(data) <= _HEADER.size or not data.startswith(_TAG):
         raise SnapshotError("the data is not a portrait")
     _, width, height, box_width, box_height = _HEADER.unpack_from(data)
-    pixels = cv2.imdecode(np.frombuffer(data, np.uint8, offset=_HEADER.size), cv2.IMREAD_COLOR)
-    fits = 0 < box_width < width < 16 * MAX_SIDE and 0 < box_height < height < 16 * MAX_SIDE
-    if pixels is None or not fits:
-        raise SnapshotError("the portrait is damaged")
-    frame = Frame.from_array(np.asarray(pixels, np.uint8), size=(round(width), round(height)))
+    jpeg = data[_HEADER.size :]
+    try:
+        rows, columns, *_ = simplejpeg.decode_jpeg_header(jpeg)
+        sides = (box_width, width), (box_height, height)
+        if max(rows, columns) > _LONGEST_SIDE or not all(
+            0 < a < b and 1 <= b < _WIDEST for a, b in sides
+        ):
+            raise ValueError("its sizes are impossible")
+        pixels = simplejpeg.decode_jpeg(jpeg, "BGR")
+    except (ValueError, KeyError) as error:
+        raise SnapshotError("the portrait is damaged") from error
+    frame = Frame.from_array(pixels, size=(round(width), round(height)))
     return frame, Box.around(frame.bounds.centre, box_width, box_height)

@@ -100,6 +100,8 @@ class Target(Stateful):
         unseen = Sighting(self._predicted, 0.0, State.OCCLUDED)
         if step.camera.picture.blank:
             return unseen
+        if step.camera.picture.switched_colour and not self._colours_outdated:
+            self._forget_colours(step.frame)
         context = Context(
             self._trajectory.box,
             self._predicted,
@@ -108,7 +110,8 @@ class Target(Stateful):
             step.camera,
             neighbours,
         )
-        sighting = self.algorithm.update(step.frame, context)
+        frame = step.frame.in_grey() if self._colours_outdated else step.frame
+        sighting = self.algorithm.update(frame, context)
         if not all(map(math.isfinite, (*sighting.box, sighting.confidence))):
             return unseen
         if step.frame.damaged:
@@ -123,8 +126,7 @@ class Target(Stateful):
         """Lets the sighting stand, and learns from it."""
         frame, confidence = step.frame, min(max(float(sighting.confidence), 0.0), 1.0)
         box = self._confined((sighting.learn and sighting.learn()) or sighting.box, frame)
-        if step.camera.picture.switched_colour and not self._unseen and not frame.damaged:
-            # Colours learned by day mean nothing in infrared, and the other way round.
+        if self._colours_outdated and sighting.state is State.TRACKING and not frame.damaged:
             self._learn_afresh(frame, box)
         self._surprise = self._surprise_at(box)
         seen = sighting.state.seen and box.share_inside(frame.bounds) >= _LEAST_SEEN_INSIDE
@@ -222,10 +224,23 @@ class Target(Stateful):
     def _learn_afresh(self, frame: Frame, box: Box) -> None:
         self.algorithm = self._settings.algorithm(self._settings.parameters, frame, box)
         self.portrait = take_portrait(frame, box)
+        self._colours_outdated = False
+
+    def _forget_colours(self, frame: Frame) -> None:
+        """Colours learned by day mean nothing in infrared, and the other way round.
+
+        The target is matched in grey until it is seen, and is then learned as it now looks.
+        """
+        self._colours_outdated = True
+        view, box = open_portrait(self.portrait) if self._unseen else (frame, self._predicted)
+        self.algorithm = self._settings.algorithm(self._settings.parameters, view.in_grey(), box)
 
     def _confined(self, box: Box, frame: Frame | Box) -> Box:
         """The box, kept between a few pixels and the frame in size, and touching the frame."""
-        drawn = self._drawn
+        drawn, (x, y, width, height) = self._drawn, box
+        inside = x >= 0 and y >= 0 and x + width <= frame.width and y + height <= frame.height
+        if inside and width >= _SMALLEST_SIDE <= height:
+            return Box.around(box.centre, width, height)
         width = min(max(box.width, min(_SMALLEST_SIDE, drawn.width)), max(frame.width, drawn.width))
         height = min(
             max(box.height, min(_SMALLEST_SIDE, drawn.height)), max(frame.height, drawn.height)

@@ -8,8 +8,8 @@ import numpy as np
 from keepsight_client import Frame
 from keepsight_client.sources import Source
 from keepsight_trackers import Box
-from keepsight_trackers.arrays import Pixels
-from keepsight_trackers.drawing import Colour, backdrop, path
+from keepsight_trackers.evaluation.drawing import Colour, backdrop, path
+from keepsight_trackers.parts.arrays import Pixels
 
 _WIDTH, _HEIGHT = 768, 432
 _FRAME_COUNT = 150

@@ -7,7 +7,7 @@ import pytest
 
 from keepsight_server.media.decoding import ImageDecoder, VideoDecoder, decode_raw
 from keepsight_trackers import create, tracker_names
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 from keepsight_trackers.evaluation.metrics import overlaps
 from tests.support.encodings import COLOUR_IMAGES, GREY_IMAGES, grey, nv12, video_packets
 

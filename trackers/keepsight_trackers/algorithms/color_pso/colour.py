@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.features.histogram import Bins, colour_bins, histogram
 from keepsight_trackers.parts.filters.correlation import blend
 from keepsight_trackers.parts.jit import kernel

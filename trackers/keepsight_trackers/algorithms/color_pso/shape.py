@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 
-from keepsight_trackers.arrays import Doubles, Floats, Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Doubles, Floats, Spectrum
 from keepsight_trackers.parts.features.hog import hog
 from keepsight_trackers.parts.filters.correlation import (
     LinearFilter,
@@ -19,6 +19,10 @@ from keepsight_trackers.parts.filters.correlation import (
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 
+_GRID_LIMITS = 12, 48
+_LEAST_SIGMA = 0.6
+# Features are scaled to this length, but a flat patch is not blown up to it.
+_FEATURE_NORM, _FLAT = 5, np.float32(0.1)
 SIZE_STEP = 0.04
 """How far the scale and aspect of a particle may differ from its box, as a logarithm."""
 
@@ -81,9 +85,14 @@ class ShapeFilter(Stateful):
         """The size of the filter's window, in widths and heights of the box."""
         window = box.grown(*self.window)
         cell = window.side / _CELLS
-        self._grid = fast_size(window.height / cell, 12, 48), fast_size(window.width / cell, 12, 48)
+        self._grid = (
+            fast_size(window.height / cell, *_GRID_LIMITS),
+            fast_size(window.width / cell, *_GRID_LIMITS),
+        )
         self._cells = self._grid[1] / self.window[0], self._grid[0] / self.window[1]
-        label = gaussian_label(self._grid, max(_SIGMA * math.sqrt(math.prod(self._cells)), 0.6))
+        label = gaussian_label(
+            self._grid, max(_SIGMA * math.sqrt(math.prod(self._cells)), _LEAST_SIGMA)
+        )
         down, across = map(_focus, self._grid, self._cells[::-1])
         self._taper = np.sqrt(hann_window(self._grid))
         self._focus = self._taper * np.outer(down, across).astype(np.float32)[..., np.newaxis]
@@ -116,7 +125,7 @@ class ShapeFilter(Stateful):
         features = hog(frame.patch(box.grown(*self.window), size, grey=True), _CELL)
         features -= features.mean(axis=(0, 1))
         # With the energy on the box fixed, no size wins by holding more edges than another.
-        features *= window * (5 / (np.linalg.norm(features * self._focus) + np.float32(0.1)))
+        features *= window * (_FEATURE_NORM / (np.linalg.norm(features * self._focus) + _FLAT))
         return spectrum(features)
 
     def _shifted_sample(self, frame: Frame, box: Box, dx: float, dy: float) -> Spectrum:

@@ -10,10 +10,10 @@ import numpy as np
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.algorithms.color_pso.colour import ColourView, SuppressedColours
 from keepsight_trackers.algorithms.color_pso.shape import SIZE_STEP, ShapeFilter, resized
-from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.filters.response import logistic
 from keepsight_trackers.parts.search.swarm import maximise
 from keepsight_trackers.result import State

@@ -12,10 +12,13 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepsight_trackers.arrays import Doubles, Floats
 from keepsight_trackers.box import Box
+from keepsight_trackers.parts.arrays import Doubles, Floats
 
 _GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
+_RADIUS_POWER = 0.55
+"""Over one half, so that shifts lie a little closer together near the middle."""
+_STRETCH_POWER = 0.25
 
 
 class Pose(NamedTuple):
@@ -55,7 +58,7 @@ def resampled(
 def fanned(count: int, reach: float, box: Box, random: np.random.Generator) -> Floats:
     """Shifts that fill a disc like a sunflower's seeds; random ones would leave holes in it."""
     order = np.arange(count)
-    radii = reach * (order / count) ** 0.55
+    radii = reach * (order / count) ** _RADIUS_POWER
     angles = _GOLDEN_ANGLE * order + random.uniform(0, 2 * np.pi)
     shifts = origin(count)
     shifts[:, 0], shifts[:, 1] = radii * np.cos(angles), radii * np.sin(angles)
@@ -72,5 +75,5 @@ def diffused(
 
 def _stretch(box: Box) -> Floats:
     """Steps are longer along a long box than across it."""
-    factor = (box.width / box.height) ** 0.25
+    factor = (box.width / box.height) ** _STRETCH_POWER
     return np.array([factor, 1 / factor, 1, 1, 1, 1], np.float32)

@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from keepsight_trackers.algorithms.lrrjst.particles import Pose
-from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.features.hog import HOG_CHANNELS, hog
 from keepsight_trackers.parts.jit import kernel
 
@@ -27,7 +27,8 @@ _CELLS, _CELL = 14, 3
 _WIDEST_MARGIN = 32
 # Added to a patch's energy, so that noise on a flat one is not blown up to unit length.
 _FLAT = np.float32(0.5)
-_BRIGHTNESS_GAIN = 0.6
+_STRENGTH_GAIN, _BRIGHTNESS_GAIN, _QUIET_CONTRAST = 0.6, 0.6, 4
+_LOCAL_MEAN_SHARE, _LOCAL_MEAN_CELLS = np.float32(0.9), (7, 7)
 _BGR_TO_OPPONENTS = np.array([[0, 0.5], [-0.7, -0.25], [0.7, -0.25]], np.float32) / 16
 
 
@@ -35,7 +36,7 @@ def _harmonics() -> Floats:
     """Takes HOG's 18 directions to five channels: strength, and two circular harmonics."""
     angles = np.arange(18) * (2 * np.pi / 18)
     mix = np.zeros((HOG_CHANNELS, _CHANNELS), np.float32)
-    mix[:18, 0] = 0.6
+    mix[:18, 0] = _STRENGTH_GAIN
     mix[:18, 1:5] = np.column_stack([wave(k * angles) for k in (1, 2) for wave in (np.cos, np.sin)])
     return mix
 
@@ -64,14 +65,14 @@ class Neighbourhood:
         self._grey = cv2.blur(grey, (_CELL, _CELL)).astype(np.float32)
         brightness = self._grey[_CELL // 2 :: _CELL, _CELL // 2 :: _CELL]
         y, x = (max(length // 2 - _POINTS, 0) for length in (rows, columns))
-        contrast = brightness[y : rows - y, x : columns - x].std() + 4
+        contrast = brightness[y : rows - y, x : columns - x].std() + _QUIET_CONTRAST
         channels = hog(grey, _CELL) @ _HARMONICS
         channels[..., 5] = (brightness - brightness.mean()) * (_BRIGHTNESS_GAIN / contrast)
         channels[..., 6:] = (
             cut(frame, pose, (columns, rows), _CELLS, grey=False) @ _BGR_TO_OPPONENTS
         )
         # Without their local mean, patches match on detail and not on any blob of the same shade.
-        self._channels = channels - np.float32(0.9) * cv2.blur(channels, (7, 7))
+        self._channels = channels - _LOCAL_MEAN_SHARE * cv2.blur(channels, _LOCAL_MEAN_CELLS)
 
     def patches(self, particles: Floats) -> Floats:
         """Vectors of nearly unit length, as (patch, particle, value)."""

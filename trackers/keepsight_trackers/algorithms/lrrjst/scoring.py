@@ -3,8 +3,9 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.arrays import Floats
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.lbp import lbp, lbp_cosine
+from keepsight_trackers.parts.products import product
 from keepsight_trackers.parts.search.sparse import joint_sparse_codes
 
 _PENALTY = 4.0
@@ -31,7 +32,7 @@ def sparse_points(
 
 def votes(candidates: Floats, templates: Floats) -> Floats:
     """How many template patches find each particle the most similar."""
-    chosen = (templates @ candidates.transpose(0, 2, 1)).argmax(axis=2)
+    chosen = product(templates, candidates.transpose(0, 2, 1)).argmax(axis=2)
     return np.bincount(chosen.ravel(), minlength=candidates.shape[1]).astype(np.float32)
 
 

@@ -13,9 +13,9 @@ from keepsight_trackers.algorithms.lrrjst.sampling import (
     Neighbourhood,
     cut,
 )
-from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.hog import hog
 from keepsight_trackers.parts.search.sparse import shrink_singular_values
 from keepsight_trackers.runtime.snapshot import Stateful
@@ -24,12 +24,13 @@ from keepsight_trackers.runtime.snapshot import Stateful
 _PACES = np.array([0, 0.05, 0.125, 0.25, 0.5, 1], np.float32)
 _COUNT = len(_PACES)
 _SHAPE_PACE = 0.6
+_FIRST_SIMILARITY = 0.8
 # How fast a patch's usual similarity follows its latest one, when clear and when occluded.
 _FOLLOW, _FADE = np.float32(0.2), np.float32(0.03)
 _NEGATIVE_DISTANCES = (0.4, 0.8)
 
 
-class Appearance(NamedTuple):
+class PoseView(NamedTuple):
     """One pose as the templates see it; each array has a row for each patch, but `grey`."""
 
     patches: Floats
@@ -37,7 +38,7 @@ class Appearance(NamedTuple):
     shape: Floats
 
     @classmethod
-    def of(cls, frame: Frame, around: Neighbourhood, pose: Pose, particle: Floats) -> "Appearance":
+    def of(cls, frame: Frame, around: Neighbourhood, pose: Pose, particle: Floats) -> "PoseView":
         side = 8 * GRID
         cells = hog(cut(frame, pose.moved(particle), (side, side), side, grey=True))[..., :27]
         shape = cells.reshape(GRID, 2, GRID, -1).transpose(0, 2, 1, 3).reshape(PATCHES, -1)
@@ -51,11 +52,11 @@ class Templates(Stateful):
 
     negatives: Floats
 
-    def __init__(self, first: Appearance) -> None:
+    def __init__(self, first: PoseView) -> None:
         self.positives = np.repeat(first.patches[:, np.newaxis], _COUNT, axis=1)
         self.greys = np.repeat(first.grey[np.newaxis], _COUNT, axis=0)
         self._shape = first.shape.copy()
-        self._usual_similarity = 0.8 * self._similarity(first)
+        self._usual_similarity = _FIRST_SIMILARITY * self._similarity(first)
 
     def low_rank(self, threshold: float) -> Floats:
         """The positives, less what few of them share."""
@@ -63,11 +64,11 @@ class Templates(Stateful):
         shrunk = shrink_singular_values(rows, threshold).reshape(_COUNT, PATCHES, -1)
         return np.ascontiguousarray(shrunk.transpose(1, 0, 2))
 
-    def occluded(self, seen: Appearance, ratio: float) -> NDArray[np.bool_]:
+    def occluded(self, seen: PoseView, ratio: float) -> NDArray[np.bool_]:
         """The patches whose HOG similarity has fallen under `ratio` of what it was."""
         return self._similarity(seen) < ratio * self._usual_similarity
 
-    def learn(self, seen: Appearance, occluded: NDArray[np.bool_], rate: float) -> None:
+    def learn(self, seen: PoseView, occluded: NDArray[np.bool_], rate: float) -> None:
         # Fading lets a patch that has changed for good be learned in the end.
         change = self._similarity(seen) - self._usual_similarity
         self._usual_similarity += np.where(occluded, _FADE, _FOLLOW) * change
@@ -90,7 +91,7 @@ class Templates(Stateful):
         ring[:, 1] = np.sin(angles) * distances * box.height
         self.negatives = around.patches(target + ring)
 
-    def _similarity(self, seen: Appearance) -> Floats:
+    def _similarity(self, seen: PoseView) -> Floats:
         cosines: Floats = (seen.shape * _unit_rows(self._shape)).sum(axis=1)
         return cosines
 

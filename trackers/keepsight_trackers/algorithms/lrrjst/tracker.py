@@ -8,11 +8,11 @@ from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.algorithms.lrrjst.particles import Pose, diffused, fanned, origin, resampled
 from keepsight_trackers.algorithms.lrrjst.sampling import PATCHES, Neighbourhood
 from keepsight_trackers.algorithms.lrrjst.scoring import sparse_points, texture_likeness, votes
-from keepsight_trackers.algorithms.lrrjst.templates import Appearance, Templates
-from keepsight_trackers.arrays import Floats
+from keepsight_trackers.algorithms.lrrjst.templates import PoseView, Templates
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter, switch
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.filters.response import logistic
 from keepsight_trackers.parts.search.prediction import cautious_prediction
 from keepsight_trackers.result import State
@@ -67,7 +67,7 @@ class Lrrjst(Algorithm[LrrjstParameters]):
         self._pose = Pose(box)
         self._cloud = origin()
         around = Neighbourhood(frame, self._pose, 1.0)
-        self._templates = Templates(Appearance.of(frame, around, self._pose, origin()[0]))
+        self._templates = Templates(PoseView.of(frame, around, self._pose, origin()[0]))
         self._templates.draw_negatives(around, box, origin(), self._random)
         self._occluded = np.zeros(PATCHES, np.bool_)
         self._match, self._usual_match, self._frames_seen = 1.0, _FIRST_USUAL_MATCH, 1
@@ -86,7 +86,7 @@ class Lrrjst(Algorithm[LrrjstParameters]):
         cloud = resampled(particles, weights, parameters.particles, self._random) - estimate
         estimate[2:] *= _TRUST * self._match**2
 
-        seen = Appearance.of(frame, around, pose, estimate)
+        seen = PoseView.of(frame, around, pose, estimate)
         occluded = templates.occluded(seen, parameters.occlusion_ratio)
         share = float(occluded.mean())
         match = float(np.vdot(self._weighted(_consensus(positives)), seen.patches))

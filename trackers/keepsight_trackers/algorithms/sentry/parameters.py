@@ -11,7 +11,7 @@ class SentryParameters(Parameters):
         1.0, 0.1, 4.0, "Scales all learning. Higher follows a changing look, and drifts sooner."
     )
     colour_weight: float = parameter(
-        0.5, 0.0, 1.0, "Higher holds targets that deform, and slips onto ones of the same colour."
+        0.5, 0.0, 1.0, "Higher makes the search for a lost target go more by its colours."
     )
     flag_below: float = parameter(
         0.28, 0.0, 0.5, "The confidence under which a target is reported as occluded."

@@ -1,25 +1,32 @@
 """Decides, frame by frame, which candidate is the target and how much to learn from it."""
 
 import math
+from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
-from keepsight_trackers.algorithms.sentry import judge
-from keepsight_trackers.algorithms.sentry.appearance import Appearance, Candidate, Outlook
-from keepsight_trackers.algorithms.sentry.belief import Belief, Trust
-from keepsight_trackers.algorithms.sentry.lookout import Lookout
+from keepsight_trackers.algorithms.sentry import fusion, tuning
+from keepsight_trackers.algorithms.sentry.appearance import Appearance
+from keepsight_trackers.algorithms.sentry.bystanders import Bystanders
+from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder, best_of
+from keepsight_trackers.algorithms.sentry.classifier import HiddenCues, SeenCues, log_odds
+from keepsight_trackers.algorithms.sentry.fusion import Measurement
+from keepsight_trackers.algorithms.sentry.looks import look_farther, look_nearby
+from keepsight_trackers.algorithms.sentry.motion import Course, Expectation
+from keepsight_trackers.algorithms.sentry.occlusion import OcclusionModel, Trust
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
-from keepsight_trackers.algorithms.sentry.search import Search
-from keepsight_trackers.algorithms.sentry.size import ScaleLadder, best_fit
-from keepsight_trackers.algorithms.sentry.window import Window, footprint
+from keepsight_trackers.algorithms.sentry.position import PositionFilter, Response
+from keepsight_trackers.algorithms.sentry.rest import RestingPlace
+from keepsight_trackers.algorithms.sentry.search import CandidateSearch
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.filters.response import Peak
+from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.network.reading import Crop, Reading
 from keepsight_trackers.result import State
 
-_DOUBTFUL = 2.0
-_SCALE_RATE = 0.009
-_SIZE_GAIN = 0.65
-_CORRECTION_WEIGHT = 4.0
+_LONGEST_STEP = 0.3
+_USUAL_LOOKS_PER_SECOND = 15
+_LEAST_INSIDE = 0.01
+_ODDS_OF_NOTHING = -6.0
 
 
 class Sentry(Algorithm[SentryParameters]):
@@ -28,103 +35,218 @@ class Sentry(Algorithm[SentryParameters]):
     parameter_type = SentryParameters
     watches_camera = True
     detail = 40
+    memory_bytes = 2**18
+
+    _since_look: float
+    """Seconds since the network last ran."""
 
     def __init__(self, parameters: SentryParameters, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
-        cells = footprint(box)
-        window = Window(frame, box, cells)
-        self._appearance = Appearance(window, cells, parameters.colour_weight)
-        self._belief = Belief(parameters.caution)
-        self._lookout = Lookout(self._appearance, self._belief, window, parameters.foreground)
-        self._ladder = ScaleLadder(frame, box)
-        self._odd_frame = False
+        crop = Crop(frame, box)
+        self._appearance = Appearance(crop)
+        self._first_inside = max(box.share_inside(frame.bounds), _LEAST_INSIDE)
+        self._start_at(frame, crop)
 
     def update(self, frame: Frame, context: Context) -> Sighting:
-        belief, lookout = self._belief, self._lookout
-        elapsed = min(context.elapsed, 0.25)
-        frames = min(max(30 * elapsed, 1), 4)
-        self._odd_frame = not self._odd_frame
+        self._predict(context)
+        if resting := self._at_rest(frame, context):
+            return resting
+        following = self._occlusion.following
+        response = self._filter.respond(Crop(frame, self._expectation.box)) if following else None
+        if response and (steady := self._by_filter_alone(response)):
+            return steady
 
-        best, found = lookout.nearby(frame, context, elapsed)
-        if self._should_search():
-            found += lookout.farther(frame, context)
-        rivals = [other for other in found if other.box.iou(best.box) < 0.25]
-        rival = lookout.search.confirmed(rivals, max(best.score, belief.bar(context)), frames)
-
-        if rival is None and belief.following:
-            belief.weigh(best, self._appearance.usual.fast_peak, context, frames)
-            box = lookout.steadied(best, context)
-        else:
-            if rival is not None:
-                best = rival
-                self._appearance.roll_back()
-            belief.resume(best, rival is not None, context)
-            box = best.box
-        if not belief.following:
-            return self._sighting(context.predicted, best, context)
-
-        trust = belief.trust(best)
-
-        def learn() -> Box:
-            belief.note_rivals(rivals, trust.identity, elapsed)
-            lookout.settle(best.box, context, elapsed, trust.identity)
-            return self._learn(frame, best, box, trust, elapsed)
-
-        return self._sighting(box, best, context)._replace(learn=learn)
+        seconds, self._since_look = self._since_look, 0.0
+        best, rivals = self._look(frame, context, response)
+        seen = self._choose(best, rivals, context, seconds)
+        if seen is None:
+            return self._hidden(frame, context, best)
+        trust = self._occlusion.trust(seen, self._bystanders.disturbed)
+        box = self._fuse(seen, trust, context, seconds)
+        self._occlusion.report(self._confidence(seen, box, frame, context))
+        return self._sighting(box)._replace(
+            learn=partial(self._learn, frame, seen, box, rivals, trust, seconds)
+        )
 
     def correct(self, frame: Frame, box: Box) -> None:
-        window = Window(frame, box, self._appearance.cells)
-        found = self._appearance.examine(window, Outlook(slow_share=0.3, spread=0.1))[0]
+        crop = Crop(frame, box)
+        reading = Reading(crop, None, self._appearance.templates)
+        course = self._expectation.course
         # A nudge teaches a little, since a detector is a few pixels off; a rescue teaches a lot.
-        rescue = not self._belief.following or box.iou(self._lookout.search.anchor) < 0.4
-        amount = _CORRECTION_WEIGHT * (4 if rescue else 1)
-        if rescue:
+        if self._occlusion.state.seen and box.iou(course.box) > tuning.NUDGE_IOU:
+            self._appearance.learn(reading, box, reading.embedding(box), tuning.NUDGE_SECONDS)
+            self._filter.learn(self._filter.respond(crop), box, 1.0, tuning.NUDGE_FILTER)
+            course.measure(box, 1.0, tuning.NUDGE_SECONDS)
+            self._occlusion.confirm()
+            self._rest = RestingPlace(frame, box)
+        else:
+            self._appearance.start_over(reading, box)
+            self._start_at(frame, crop)
+
+    def _start_at(self, frame: Frame, crop: Crop) -> None:
+        self._filter, self._occlusion = PositionFilter(crop), OcclusionModel(self.parameters)
+        self._expectation, self._rest = Expectation(crop.box), RestingPlace(frame, crop.box)
+        self._bystanders, self._search = Bystanders(), CandidateSearch()
+        self._since_look = tuning.NETWORK_INTERVAL
+
+    def _predict(self, context: Context) -> None:
+        elapsed, occlusion = min(context.elapsed, _LONGEST_STEP), self._occlusion
+        if context.unseen and occlusion.state.seen:
+            # The group has overruled the last sighting, or the picture was blank.
+            occlusion.following, occlusion.state = False, State.OCCLUDED
+        self._expectation.advance(
+            context, elapsed, occlusion.following, self._bystanders.just_crossed
+        )
+        self._bystanders.advance(context.camera, elapsed, self._expectation.box)
+        self._search.advance(context.camera)
+        self._since_look = min(self._since_look + elapsed, _LONGEST_STEP)
+
+    def _at_rest(self, frame: Frame, context: Context) -> Sighting | None:
+        box = self._rest.unchanged(frame, context.elapsed) if context.camera.still else None
+        if box is None:
+            return None
+        self._occlusion.confirm(tuning.REST_CONFIDENCE)
+        self._expectation.course, self._since_look = Course(box), tuning.NETWORK_INTERVAL
+        return self._sighting(box)
+
+    def _by_filter_alone(self, response: Response) -> Sighting | None:
+        """On a fast camera the network rests for a frame or two, unless there is any doubt."""
+        expected = self._expectation.box
+        if self._since_look > tuning.NETWORK_INTERVAL or self._occlusion.odds < tuning.STEADY_ODDS:
+            return None
+        box, peak = response.peak_near(expected, self._expectation.spread + tuning.FILTER_REACH)
+        steady = (
+            peak > tuning.STEADY_PEAK and box.distance(expected) < tuning.STEADY_STEP * box.side
+        )
+        return self._sighting(box) if steady else None
+
+    def _look(
+        self, frame: Frame, context: Context, response: Response | None
+    ) -> tuple[Candidate | None, list[Candidate]]:
+        """The best candidate near the prediction, if the network looked there, and its rivals."""
+        occlusion, bystanders, search = self._occlusion, self._bystanders, self._search
+        finder = CandidateFinder(
+            frame,
+            context,
+            self._appearance,
+            self._expectation,
+            self.parameters,
+            occlusion.following,
+        )
+        nearby = look_nearby(finder, self._filter, response, bystanders, search)
+        best = nearby[0] if nearby else None
+        return best, nearby[1:] + look_farther(finder, best, occlusion, bystanders, search)
+
+    def _choose(
+        self, best: Candidate | None, rivals: list[Candidate], context: Context, seconds: float
+    ) -> Measurement | None:
+        """The candidate that is the target, if there is one."""
+        occlusion, expected = self._occlusion, self._expectation.box
+        needed = occlusion.odds_to_be_followed(context)
+        to_beat = max(needed, best.score + tuning.SWITCH_ODDS) if best else needed
+        found = self._search.confirmed(
+            best_of(rivals) if rivals else None, to_beat, context.elapsed
+        )
+        if best and not found and occlusion.following:
+            seen = Measurement.of(best, expected, jumped=False)
+            if context.camera.still and (whole := self._rest.whole_of(best.box, seconds)):
+                seen = seen._replace(at_peak=whole, cut=1.0)
+            occlusion.follow(seen, context, seconds)
+            if occlusion.following:
+                return seen
             self._appearance.roll_back()
-        self._appearance.follow(window, Peak(0, 0, 1), amount)
-        self._appearance.remember(found, amount, amount)
-        self._ladder.follow(frame, box, 0, _SCALE_RATE * amount)
-        self._lookout.search = Search(box)
-        self._belief.affirm()
+        elif found := found or (best if best and best.score > needed else None):
+            occlusion.resume(found, context)
+            return Measurement.of(found, expected, jumped=True)
+        return None
 
-    def _should_search(self) -> bool:
-        doubtful = self._belief.level < _DOUBTFUL and self._odd_frame
-        wanted = doubtful or not self._belief.following or self._lookout.search.has_lead
-        return wanted and self.parameters.search
+    def _hidden(self, frame: Frame, context: Context, best: Candidate | None) -> Sighting:
+        box = self._expectation.box
+        inside = self._inside(frame, box)
+        self._occlusion.exited |= inside < tuning.EXIT_SHARE
+        if best and best.visibility > tuning.UNCOVERED and best.odds < tuning.OCCLUDER_ODDS:
+            self._bystanders.see(best)
+        cues = HiddenCues(
+            odds=max(best.odds, _ODDS_OF_NOTHING) if best else _ODDS_OF_NOTHING,
+            agreement=best.box.iou(box) if best else 0.0,
+            inside=inside,
+            unseen=math.log1p(context.unseen),
+        )
+        self._occlusion.report(logistic(log_odds(cues)))
+        return Sighting(box, self._occlusion.confidence, State.OCCLUDED)
 
-    def _learn(self, frame: Frame, best: Candidate, box: Box, trust: Trust, elapsed: float) -> Box:
-        """Updates each model as far as the sighting is trusted, and returns the resized box."""
-        appearance, odd = self._appearance, self._odd_frame
-        appearance.age += elapsed
-        # Above 20 fps, frames take turns at sizing and training; below, at the two size readings.
-        slow_camera = elapsed > 1 / 20
-        amount = self.parameters.adaptation * 2 * math.sqrt(15 * elapsed if slow_camera else 1)
-        boost = 1.5 if slow_camera else 1
-        if self.parameters.resize and odd != slow_camera:
-            growth = best_fit(frame, box, appearance.cells, appearance.filter_taps())
-            box = box.grown(growth ** (boost * _SIZE_GAIN * trust.size))
-        if self.parameters.resize and odd:
-            rate = boost * _SCALE_RATE * amount * trust.colours
-            box = self._ladder.follow(frame, box, boost * _SIZE_GAIN * trust.size, rate)
-        if (slow_camera or not odd) and trust.position > 0.05:
-            appearance.follow(best.window, best.peak, amount * trust.position)
-            # What is cut off by the picture's edge would spoil the memory of the whole.
-            amount *= best.inside**4
-            appearance.remember(best, amount * trust.colours, amount * trust.identity)
-        return box
+    def _fuse(self, seen: Measurement, trust: Trust, context: Context, seconds: float) -> Box:
+        expectation = self._expectation
+        steadiness = expectation.steadiness if context.camera.still else 0.0
+        box = fusion.placed(seen, expectation.box, steadiness, self._bystanders.crossing)
+        return fusion.sized(
+            box, expectation.box, self.parameters.resize * trust.size * _pace(seconds)
+        )
 
-    def _sighting(self, box: Box, best: Candidate, context: Context) -> Sighting:
-        belief = self._belief
-        standing = judge.Standing(
-            belief=belief.level,
-            likeness=min(max(best.likeness, -6), 6),
-            fast_peak=best.cues.fast_peak,
-            foreground=best.foreground,
-            inside=self._appearance.inside(best.window, box),
-            unseen=math.log1p(3 * context.unseen),
+    def _confidence(self, seen: Measurement, box: Box, frame: Frame, context: Context) -> float:
+        cues = SeenCues(
+            odds=self._occlusion.odds,
+            slow_odds=self._occlusion.slow_odds,
+            overlap=seen.candidate.cues.overlap,
+            first=seen.candidate.cues.first,
+            inside=min(self._inside(frame, box), tuning.EXIT_SHARE),
+            just_crossed=self._bystanders.just_crossed,
             fixed_camera=context.camera.still,
         )
-        confidence = judge.confidence(standing, belief.following)
-        if not belief.following or confidence < self.parameters.flag_below:
-            return Sighting(box, confidence, State.OCCLUDED, doubtful=belief.following)
-        state = State.PARTIALLY_OCCLUDED if belief.partly_covered else State.TRACKING
-        return Sighting(box, confidence, state)
+        return logistic(log_odds(cues))
+
+    def _sighting(self, box: Box) -> Sighting:
+        return Sighting(box, self._occlusion.confidence, self._occlusion.state, doubtful=True)
+
+    def _learn(
+        self,
+        frame: Frame,
+        seen: Measurement,
+        box: Box,
+        rivals: list[Candidate],
+        trust: Trust,
+        seconds: float,
+    ) -> None:
+        best, rate, certain = (
+            seen.candidate,
+            self.parameters.adaptation,
+            trust.identity > tuning.CERTAIN,
+        )
+        self._bystanders.learn(best, rivals, self._expectation.course.box)
+        self._expectation.learn(
+            box, seen.jumped, trust.identity, self._bystanders.just_crossed, seconds
+        )
+        if best.response:
+            self._filter.learn(
+                best.response, box, seen.peak, rate * trust.position * _pace(seconds)
+            )
+        self._appearance.learn(
+            best.reading,
+            box,
+            best.embedding,
+            rate * trust.identity * seconds,
+            not self._bystanders.disturbed,
+        )
+        self._appearance.get_used_to(
+            best.cues.best, best.visibility * logistic(best.odds) * seconds
+        )
+        self._occlusion.get_used_to(best.odds, trust.identity * seconds)
+        self._rest.note(frame, box, certain, seconds)
+        for rival in rivals:
+            weaker = rival.odds < best.odds - tuning.SWITCH_ODDS
+            if (
+                certain
+                and weaker
+                and not self._bystanders.just_crossed
+                and rival.box.iou(box) < tuning.CLEAR_IOU
+            ):
+                self._appearance.keep_distractor(rival.embedding)
+
+    def _inside(self, frame: Frame, box: Box) -> float:
+        """How much of the box is in the picture, against how much of the first box was."""
+        return min(box.share_inside(frame.bounds) / self._first_inside, 1.0)
+
+
+def _pace(seconds: float) -> float:
+    """A look after a longer pause counts for more, but less than in proportion."""
+    return math.sqrt(_USUAL_LOOKS_PER_SECOND * seconds)

@@ -9,11 +9,12 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.arrays import Floats, Pixels
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.features.slic import Labels, slic, superpixel_means
 from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.parts.products import product
 
 _STEP = 5
 _COMPACTNESS = 20.0
@@ -62,7 +63,7 @@ class Segments(NamedTuple):
 
     def likeness(self, others: Segments, colour_limit: float, least: float) -> Floats:
         """The Bhattacharyya coefficient of each pair; 0 if under `least` or too far in colour."""
-        channels = self.roots.transpose(1, 0, 2) @ others.roots.transpose(1, 2, 0).copy()
+        channels = product(self.roots.transpose(1, 0, 2), others.roots.transpose(1, 2, 0).copy())
         return _gated(channels, self.colours, others.colours.T.copy(), colour_limit, least)
 
 

@@ -6,8 +6,9 @@ import cv2
 import numpy as np
 from scipy.linalg import helmert
 
-from keepsight_trackers.arrays import Floats, Pixels
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.parts.products import product
 
 COLOR_NAME_CHANNELS = 10
 
@@ -43,7 +44,7 @@ def color_name_table() -> Floats:
     likeness = np.exp((distances.min(axis=1, keepdims=True) - distances) / (2 * _SOFTNESS**2))
     shares = likeness / likeness.sum(axis=1, keepdims=True)
     # Eleven shares that sum to one lie in a plane of ten dimensions.
-    return np.ascontiguousarray(shares @ helmert(len(_SHADES)).T, np.float32)
+    return np.ascontiguousarray(product(shares, helmert(len(_SHADES)).T), np.float32)
 
 
 def color_names(bgr: Pixels, cell: int = 4) -> Floats:

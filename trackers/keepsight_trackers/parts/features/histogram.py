@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.arrays import Floats, Pixels
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 

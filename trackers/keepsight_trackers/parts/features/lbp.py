@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keepsight_trackers.arrays import Floats, Pixels
+from keepsight_trackers.parts.arrays import Floats, Pixels
 
 _CLOCKWISE = ((0, 0), (0, 1), (0, 2), (1, 2), (2, 2), (2, 1), (2, 0), (1, 0))
 

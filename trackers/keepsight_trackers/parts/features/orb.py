@@ -6,9 +6,9 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.jit import kernel
 
 Descriptors = NDArray[np.uint64]

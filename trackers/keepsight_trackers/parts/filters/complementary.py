@@ -6,10 +6,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from keepsight_trackers.arrays import Floats, Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
+from keepsight_trackers.parts.arrays import Floats, Spectrum
 from keepsight_trackers.parts.features.histogram import Bins, ColourModel
 from keepsight_trackers.parts.features.hog import hog
 from keepsight_trackers.parts.filters.correlation import LinearFilter, spatial
@@ -17,6 +17,7 @@ from keepsight_trackers.parts.filters.history import Quality
 from keepsight_trackers.parts.filters.response import find_peak
 from keepsight_trackers.parts.filters.scale import ScaleFilter
 from keepsight_trackers.parts.filters.window import Window
+from keepsight_trackers.parts.products import product
 from keepsight_trackers.runtime.snapshot import Stateful
 
 _HOG_CELL = 4
@@ -90,7 +91,7 @@ class ComplementaryLearners(Stateful):
         template = spatial(self._template.respond(self._shape(frame, box)), self._window.shape)
         scores = self._colours.score(self._bins(frame, box), _COLOUR_REGULARISATION)
         # The mean over the box at every shift is a product with one matrix for each axis.
-        colour = self._mean_down @ scores @ self._mean_across.T
+        colour = product(product(self._mean_down, scores), self._mean_across.T)
         return Responses(box, template, colour)
 
     def locate(self, responses: Responses, colour_weight: float) -> Box:

@@ -5,7 +5,7 @@ from functools import lru_cache
 import numpy as np
 import scipy.fft
 
-from keepsight_trackers.arrays import Floats, Spectrum
+from keepsight_trackers.parts.arrays import Floats, Spectrum
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 

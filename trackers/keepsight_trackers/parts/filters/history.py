@@ -4,8 +4,8 @@ import math
 from collections import deque
 from typing import NamedTuple
 
-from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.filters.response import apce, logistic
 from keepsight_trackers.runtime.snapshot import Stateful
 
@@ -17,7 +17,7 @@ _FALL_FRAMES = 10
 _RELAXATION = 0.99
 _LEAST_RELAXED = 0.7
 _TINY = 1e-3
-_DOUBT_KEPT = 0.998
+_DOUBT_KEPT, _LEAST_RELATIVE_PEAK = 0.998, 0.1
 
 
 class Quality(NamedTuple):
@@ -102,7 +102,7 @@ class ResponseHistory(Stateful):
 
         A filter that slid off its target in a bad moment soon responds well to the background.
         """
-        shortfall = -math.log(max(min(self.relative(quality).peak, 1.0), 0.1))
+        shortfall = -math.log(max(min(self.relative(quality).peak, 1.0), _LEAST_RELATIVE_PEAK))
         self._doubt = max(_DOUBT_KEPT * self._doubt, shortfall)
         evidence = (1.0, math.log(quality.apce), -shortfall, self._doubt)
         return logistic(sum(w * each for w, each in zip(weights, evidence, strict=True)))

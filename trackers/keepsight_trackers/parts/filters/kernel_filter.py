@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from keepsight_trackers.arrays import Spectrum
+from keepsight_trackers.parts.arrays import Spectrum
 from keepsight_trackers.parts.filters.correlation import (
     Shape,
     blend,

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepsight_trackers.arrays import Floats
+from keepsight_trackers.parts.arrays import Floats
 
 
 class Peak(NamedTuple):
@@ -37,6 +37,15 @@ def apce(response: Floats) -> float:
 def logistic(evidence: float) -> float:
     """Turns log-odds into a chance."""
     return 0.5 + 0.5 * math.tanh(evidence / 2)
+
+
+def clamp(value: float, low: float, high: float) -> float:
+    return low if value < low else high if value > high else value
+
+
+def ramp(value: float, low: float, high: float) -> float:
+    """0 up to `low`, 1 from `high`, and a straight line between."""
+    return clamp((value - low) / (high - low), 0.0, 1.0)
 
 
 def vertex(before: float, top: float, after: float) -> float:

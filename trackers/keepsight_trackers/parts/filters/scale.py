@@ -3,9 +3,9 @@
 import numpy as np
 import scipy.fft
 
-from keepsight_trackers.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.parts.features.hog import hog
 from keepsight_trackers.parts.filters.correlation import (
     LinearFilter,
@@ -15,8 +15,11 @@ from keepsight_trackers.parts.filters.correlation import (
 )
 from keepsight_trackers.parts.filters.response import find_peak
 from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.parts.products import product
 from keepsight_trackers.runtime.snapshot import Stateful
 
+_SCALES, _STEP, _RATE = 33, 1.02, 0.025
+_LABEL_SPREAD = 1 / (4 * _SCALES**0.5)
 _CELL = 4
 _MODEL_CELLS = 32
 _REGULARISATION = 1e-2
@@ -25,19 +28,19 @@ _REGULARISATION = 1e-2
 class ScaleFilter(Stateful):
     """Learns how the target looks at `count` sizes, each `step` times the last."""
 
-    def __init__(self, frame: Frame, box: Box, count: int = 33, step: float = 1.02) -> None:
+    def __init__(self, frame: Frame, box: Box, count: int = _SCALES, step: float = _STEP) -> None:
         self._step = step
         self._factors = (step ** (np.arange(count) - count // 2)).astype(np.float32)
         columns = min(max(round((_MODEL_CELLS * box.width / box.height) ** 0.5), 2), 16)
         self._size = (_CELL * columns, _CELL * max(round(_MODEL_CELLS / columns), 2))
-        label = gaussian_label((1, count), sigma=count / 33**0.5 / 4)
+        label = gaussian_label((1, count), sigma=_LABEL_SPREAD * count)
         self._filter = LinearFilter(self._sample(frame, box), label, _REGULARISATION)
 
     def estimate(self, frame: Frame, box: Box) -> float:
         """The factor by which the target, centred in `box`, is larger than `box`."""
         return float(self._step ** self._steps(self._sample(frame, box)))
 
-    def learn(self, frame: Frame, box: Box, rate: float = 0.025) -> None:
+    def learn(self, frame: Frame, box: Box, rate: float = _RATE) -> None:
         self._filter.learn(self._sample(frame, box), rate)
 
     def follow(self, frame: Frame, box: Box, rate: float) -> float:
@@ -48,7 +51,7 @@ class ScaleFilter(Stateful):
         scales = np.arange(len(features))
         places = np.clip(scales + steps, 0, scales[-1])[:, np.newaxis]
         between = np.maximum(1 - np.abs(places - scales), 0).astype(np.float32)
-        self._filter.learn(_along_scales(between @ features), rate)
+        self._filter.learn(_along_scales(product(between, features)), rate)
         return float(self._step**steps)
 
     def _steps(self, sample: Spectrum) -> float:

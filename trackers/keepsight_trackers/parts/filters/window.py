@@ -2,9 +2,9 @@
 
 import math
 
-from keepsight_trackers.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.parts.filters.correlation import (
     fast_size,
     gaussian_label,

@@ -22,13 +22,14 @@ IDENTITY_STRIPES = 3
 CENTRE, LEFT, TOP, RIGHT, BOTTOM, SAME, VISIBLE, OVERLAP = range(8)
 MAP_CHANNELS = 8
 
-_CONTEXT = 2.5
+CONTEXT = 2.5
+"""The crop's side, in sides of the box."""
 _SHAPE_POWER = 0.6
 
 
 def crop_region(box: Box) -> Box:
     """The region that is shown for a box. A long box is partly evened out, to fill more cells."""
     side = box.side
-    width = _CONTEXT * side * (box.width / side) ** _SHAPE_POWER
-    height = _CONTEXT * side * (box.height / side) ** _SHAPE_POWER
+    width = CONTEXT * side * (box.width / side) ** _SHAPE_POWER
+    height = CONTEXT * side * (box.height / side) ** _SHAPE_POWER
     return Box.around(box.centre, width, height)

@@ -6,7 +6,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.arrays import Floats
+from keepsight_trackers.parts.arrays import Floats
 
 _TURN_BINS = 12
 _BINS = np.array([1 << 12, 1 << 12, _TURN_BINS, 1 << 6])

@@ -1,7 +1,5 @@
 """Where a tracker with a small search region should look."""
 
-import numpy as np
-
 from keepsight_trackers.algorithm import Context
 from keepsight_trackers.box import Box
 
@@ -10,5 +8,4 @@ def cautious_prediction(context: Context) -> Box:
     """Half the predicted step, which serves a target that goes on and one that bounces back."""
     if context.unseen:
         return context.predicted
-    halfway = np.add(context.previous.centre, context.predicted.centre) / 2
-    return context.predicted.centred_on(halfway)
+    return context.predicted.toward(context.previous, 0.5)

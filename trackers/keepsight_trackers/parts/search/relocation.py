@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepsight_trackers.arrays import Floats
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.orb import Descriptors, Points, find_points, two_nearest
 from keepsight_trackers.parts.search.hough import implied_poses, vote
 from keepsight_trackers.runtime.snapshot import Stateful
@@ -25,6 +25,11 @@ _FARTHEST = 56
 _CELL = 0.2
 _CLOSEST_PAIR = 0.15
 _GREATEST_ZOOM = 2.0
+# In sides of the box: matches nearer than this count as one.
+_SAME_POINT = 0.06
+_BACKGROUND_FROM = 0.6
+"""How far from the middle, in widths and heights of the box, a point is background."""
+_TILE_STRIDE = 0.75
 
 
 class View(NamedTuple):
@@ -124,7 +129,9 @@ def agree(matches: Sequence[Matches], side: float) -> Relocation | None:
         return None
     box = Box.around(np.median(poses[winners, :2], axis=0), *size)
     # One corner is often found at several levels, and matched in several views.
-    return Relocation(box, len(np.unique((scene[winners, :2] // (0.06 * side)) @ (1, 1 << 16))))
+    return Relocation(
+        box, len(np.unique((scene[winners, :2] // (_SAME_POINT * side)) @ (1, 1 << 16)))
+    )
 
 
 def relocated_size(matches: Sequence[Matches]) -> tuple[float, float] | None:
@@ -156,7 +163,7 @@ def _view(frame: Frame, box: Box) -> View:
 def _surroundings(frame: Frame, box: Box) -> Descriptors:
     """The points that a search would meet which are not the target's, look-alikes among them."""
     points = _search_points(frame, box.centre, _zoom(box))
-    return points.descriptors[_outward(points.places[:, :2] - box.centre, box) > 0.6]
+    return points.descriptors[_outward(points.places[:, :2] - box.centre, box) > _BACKGROUND_FROM]
 
 
 def _search_points(frame: Frame, centre: tuple[float, float], zoom: float) -> Points:
@@ -178,5 +185,5 @@ def _zoom(box: Box) -> float:
 
 def _tiling(extent: float, tile: float) -> list[float]:
     """The centres of tiles that cover `extent` and overlap by a quarter or more."""
-    count = 1 + math.ceil(max(extent - tile, 0) / (0.75 * tile))
+    count = 1 + math.ceil(max(extent - tile, 0) / (_TILE_STRIDE * tile))
     return [float(centre) for centre in np.linspace(tile / 2, extent - tile / 2, count)]

@@ -3,8 +3,9 @@
 import numpy as np
 from scipy.linalg.lapack import spotrf, strtri
 
-from keepsight_trackers.arrays import Floats
+from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.parts.products import product
 
 # Over-relaxation (Boyd et al. 2011, section 3.4.3) saves about a third of the iterations.
 _RELAXATION = np.float32(1.7)
@@ -33,10 +34,10 @@ def joint_sparse_codes(
     """
     whitened = _woodbury_factor(atoms, penalty)
     transposed = np.ascontiguousarray(whitened.transpose(0, 2, 1))
-    pull = signals @ atoms.transpose(0, 2, 1) / np.float32(penalty)
+    pull = product(signals, atoms.transpose(0, 2, 1)) / np.float32(penalty)
     codes, dual, target = np.zeros_like(pull), np.zeros_like(pull), pull.copy()
     for _ in range(iterations):
-        ridge = target - target @ whitened @ transposed
+        ridge = target - product(product(target, whitened), transposed)
         if _shrink_and_ascend(ridge, pull, sparsity / penalty, codes, dual, target) < tolerance**2:
             break
     return codes
@@ -44,11 +45,11 @@ def joint_sparse_codes(
 
 def _woodbury_factor(atoms: Floats, penalty: float) -> Floats:
     """W with (I + A Aᵀ / penalty)⁻¹ = I - W Wᵀ, from a system only as large as an atom is long."""
-    grams = atoms.transpose(0, 2, 1) @ atoms
+    grams = product(atoms.transpose(0, 2, 1), atoms)
     grams += penalty * np.eye(atoms.shape[2], dtype=np.float32)
     for gram in grams:
         gram[:] = strtri(spotrf(gram, lower=True)[0], lower=True)[0].T
-    return atoms @ grams
+    return product(atoms, grams)
 
 
 @kernel("f4(f4[:,:,::1], f4[:,:,::1], f4, f4[:,:,::1], f4[:,:,::1], f4[:,:,::1])")

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepsight_trackers.arrays import Floats
+from keepsight_trackers.parts.arrays import Floats
 
 _INERTIA = 0.4
 _PULL = 1.5

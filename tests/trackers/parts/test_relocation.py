@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from keepsight_trackers import Box, Frame
-from keepsight_trackers.drawing import Scene
+from keepsight_trackers.evaluation.drawing import Scene
 from keepsight_trackers.parts.features.orb import Points, find_points, two_nearest
 from keepsight_trackers.parts.search.hough import implied_poses, vote
 from keepsight_trackers.parts.search.relocation import (

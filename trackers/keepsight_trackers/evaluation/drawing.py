@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import cv2
 import numpy as np
 
-from keepsight_trackers.arrays import Pixels
 from keepsight_trackers.box import Box
+from keepsight_trackers.parts.arrays import Pixels
 
 Colour = tuple[int, int, int]
 

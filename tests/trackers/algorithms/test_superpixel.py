@@ -7,7 +7,7 @@ import pytest
 from keepsight_trackers import Box, Frame, State, create
 from keepsight_trackers.algorithms.superpixel.locating import mark, mean_shift
 from keepsight_trackers.algorithms.superpixel.segments import Segments
-from keepsight_trackers.drawing import Scene, backdrop, figure, paste, path
+from keepsight_trackers.evaluation.drawing import Scene, backdrop, figure, paste, path
 
 
 def flat(colour):

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from keepsight_trackers import TargetGroup, TrackerError, tracker_names
-from keepsight_trackers.drawing import backdrop
+from keepsight_trackers.evaluation.drawing import backdrop
 
 WORLD = backdrop(400, 300)
 

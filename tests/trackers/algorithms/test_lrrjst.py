@@ -8,9 +8,9 @@ from keepsight_trackers import Box, Frame, State, create
 from keepsight_trackers.algorithms.lrrjst.particles import Pose, diffused, origin, resampled
 from keepsight_trackers.algorithms.lrrjst.sampling import Neighbourhood
 from keepsight_trackers.algorithms.lrrjst.scoring import sparse_points, votes
-from keepsight_trackers.algorithms.lrrjst.templates import Appearance, Templates
+from keepsight_trackers.algorithms.lrrjst.templates import PoseView, Templates
 from keepsight_trackers.algorithms.lrrjst.tracker import LrrjstParameters
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 
 BOX = Box(130, 90, 50, 64)
 POSE = Pose(BOX)
@@ -19,7 +19,7 @@ PICTURE = next(Scene([BOX]).frames())
 
 def appearance(picture):
     frame = Frame.from_array(picture)
-    return Appearance.of(frame, Neighbourhood(frame, POSE, 1.0), POSE, origin()[0])
+    return PoseView.of(frame, Neighbourhood(frame, POSE, 1.0), POSE, origin()[0])
 
 
 def test_a_particle_shows_what_its_pose_shows():

@@ -7,8 +7,8 @@ import pytest
 
 from keepsight_cli.main import main
 from keepsight_trackers import DEFAULT_TRACKER, Result, State, tracker_names
-from keepsight_trackers.drawing import Scene, path
 from keepsight_trackers.evaluation import SimulatedDetector, find_clips, run_clip
+from keepsight_trackers.evaluation.drawing import Scene, path
 
 SCENE = Scene(path((30, 30, 40, 50), (80, 45, 40, 50), 20), size=(160, 120))
 

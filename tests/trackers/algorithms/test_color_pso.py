@@ -6,7 +6,7 @@ import pytest
 from keepsight_trackers import Box, Frame, create
 from keepsight_trackers.algorithms.color_pso.colour import ColourView, SuppressedColours
 from keepsight_trackers.algorithms.color_pso.shape import ShapeFilter
-from keepsight_trackers.drawing import Scene, backdrop, figure, paste
+from keepsight_trackers.evaluation.drawing import Scene, backdrop, figure, paste
 
 BOX = Box(100, 80, 56, 56)
 RED, GREEN, BLUE = (20, 20, 220), (20, 220, 20), (220, 20, 20)

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from keepsight_trackers import Box, State, Tracker, create, describe_trackers, tracker_names
-from keepsight_trackers.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, path
 
 FIXED_SIZE = {"kcf", "superpixel"}
 BASELINES = {"kcf", "staple"}

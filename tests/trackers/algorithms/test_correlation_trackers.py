@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from keepsight_trackers import Box, Frame, State, create
-from keepsight_trackers.drawing import Scene, backdrop, path
+from keepsight_trackers.evaluation.drawing import Scene, backdrop, path
 from keepsight_trackers.parts.filters.complementary import ComplementaryLearners, LearnerParameters
 from keepsight_trackers.parts.filters.scale import ScaleFilter
 from keepsight_trackers.parts.filters.window import Window

@@ -2,19 +2,17 @@
 
 import itertools
 
-import cv2
 import numpy as np
 import pytest
+import scipy.signal
 
 from keepsight_trackers import Box, Frame
-from keepsight_trackers.drawing import Scene, backdrop, figure, paste
+from keepsight_trackers.evaluation.drawing import Scene
 from keepsight_trackers.parts.features.color_names import color_names
 from keepsight_trackers.parts.features.histogram import ColourModel
 from keepsight_trackers.parts.features.hog import hog
-from keepsight_trackers.parts.filters import masked_filter
 from keepsight_trackers.parts.filters.correlation import (
     LinearFilter,
-    cross_spectrum,
     gaussian_label,
     spatial,
     spectrum,
@@ -22,8 +20,8 @@ from keepsight_trackers.parts.filters.correlation import (
 from keepsight_trackers.parts.filters.kalman import ConstantVelocity
 from keepsight_trackers.parts.filters.response import apce, find_peak
 from keepsight_trackers.parts.filters.scale import ScaleFilter
-from keepsight_trackers.scene.background import Background
-from keepsight_trackers.scene.egomotion import estimate_motion, is_same_view
+from keepsight_trackers.parts.filters.spatial_filter import SpatialFilter
+from keepsight_trackers.parts.products import product
 
 RANDOM = np.random.default_rng
 
@@ -99,24 +97,26 @@ def test_a_linear_filter_is_the_ridge_solution_over_all_shifts():
     )
 
 
-def test_partial_transforms_equal_masking_between_whole_ffts():
-    values = RANDOM(2).normal(size=(16, 16, 3)).astype(np.float32)
-    inside = np.roll(values, (3, 2), (0, 1))[:6, :4]
-    masked = np.roll(np.pad(inside, ((0, 10), (0, 12), (0, 0))), (-3, -2), (0, 1))
-    np.testing.assert_allclose(masked_filter.taps(spectrum(values), (6, 4)), inside, atol=1e-4)
-    np.testing.assert_allclose(masked_filter.from_taps(inside, 16), spectrum(masked), atol=1e-3)
-
-
-def test_a_masked_filter_finds_its_target_on_other_scenery():
+def test_a_spatial_filter_responds_as_a_plain_correlation_and_finds_its_target_on_other_scenery():
     scene, other = RANDOM(3).normal(size=(2, 32, 32, 8)).astype(np.float32)
     other[15:23, 7:15] = scene[12:20, 12:20]
-    weights = np.zeros_like(spectrum(scene))
-    for inertia in (0, 15, 15):
-        masked_filter.train(
-            weights, spectrum(scene), gaussian_label((32, 32), 0.6), (8, 8), inertia
-        )
-    peak = find_peak(spatial(cross_spectrum(weights, spectrum(other)), (32, 32)))
+    spatial_filter = SpatialFilter(8, 8, 8)
+    response = spatial_filter.respond(scene)
+    for _ in range(4):
+        spatial_filter.learn(scene, response, 0, 0, 1)
+    plain = scipy.signal.correlate(scene, spatial_filter._taps, "valid")[..., 0]
+    np.testing.assert_allclose(response, plain, atol=1e-4)
+    assert find_peak(response) == pytest.approx((0, 0, 1), abs=0.15)
+    peak = find_peak(spatial_filter.respond(other))
     assert (peak.dx, peak.dy) == pytest.approx((-5, 3), abs=0.2)
+
+
+@pytest.mark.parametrize(
+    "shapes", [((5, 7), (7, 3)), ((3, 700, 60), (3, 60, 90)), ((9, 600), (2, 600, 500))]
+)
+def test_a_product_in_blocks_equals_the_whole_one(shapes):
+    left, right = (RANDOM(4).normal(size=shape).astype(np.float32) for shape in shapes)
+    np.testing.assert_allclose(product(left, right), left @ right, atol=1e-3)
 
 
 def test_a_peak_is_found_between_cells_and_a_flat_map_has_none():
@@ -155,28 +155,3 @@ def test_the_scale_filter_reads_a_known_growth(growth):
     box = Box(120, 80, 60, 80)
     first, second = map(Frame.from_array, Scene([box, box.grown(growth)]).frames())
     assert ScaleFilter(first, box).estimate(second, box) == pytest.approx(growth, abs=0.03)
-
-
-def test_camera_motion_is_read_from_the_scenery_and_not_from_a_mover():
-    world = backdrop(120, 100)
-    before, after = world[10:80, 10:100].copy(), world[12:82, 7:97].copy()
-    paste(before, figure(), Box(30, 20, 20, 30))
-    paste(after, figure(), Box(24, 24, 20, 30))
-    before, after = (cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY) for picture in (before, after))
-    motion = estimate_motion(before, after, [Box(30, 20, 20, 30)])
-    assert motion == pytest.approx((1, 0, 3, -2), abs=0.2)
-    assert not is_same_view(before, after)
-    assert is_same_view(before, np.hstack([before[:, :50], after[:, 50:]]))
-
-
-def test_the_background_absorbs_what_stays_unless_it_is_a_target():
-    empty = backdrop(80, 60)
-    busy = empty.copy()
-    busy[10:20, 10:20] = busy[30:40, 50:60] = (0, 0, 255)
-    background = Background(empty)
-    for picture in [empty] * 10 + [busy]:
-        background.observe(picture, [], elapsed=0.1)
-    assert ((background.foreground == 255) == (busy != empty).any(axis=2)).all()
-    for _ in range(20):
-        background.observe(busy, [Box(50, 30, 10, 10)], elapsed=0.1)
-    assert (background.foreground[15, 15], background.foreground[35, 55]) == (0, 255)

@@ -1,0 +1,91 @@
+"""Chooses where the network looks on a frame: around the prediction and, in doubt, farther."""
+
+from keepsight_trackers.algorithms.sentry import tuning
+from keepsight_trackers.algorithms.sentry.bystanders import Bystanders
+from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder, best_of
+from keepsight_trackers.algorithms.sentry.occlusion import OcclusionModel
+from keepsight_trackers.algorithms.sentry.position import PositionFilter, Response
+from keepsight_trackers.algorithms.sentry.search import CandidateSearch
+from keepsight_trackers.box import Box
+from keepsight_trackers.parts.network.reading import Crop
+
+_FRAMES_PER_LOOK_BACK = 3
+"""Once the target is long gone, the place where it was gets one look in this many frames."""
+
+
+def look_nearby(
+    finder: CandidateFinder,
+    position: PositionFilter,
+    response: Response | None,
+    bystanders: Bystanders,
+    search: CandidateSearch,
+) -> list[Candidate]:
+    """The best candidate around the expected box, and then the other one there, if any."""
+    context, expected, following = finder.context, finder.expectation.box, finder.following
+    long_gone = not following and context.unseen > tuning.COURSE_SECONDS
+    if (
+        long_gone
+        and finder.parameters.search
+        and (search.lead or search.frames % _FRAMES_PER_LOOK_BACK)
+    ):
+        return []
+
+    def look_again(box: Box) -> Candidate:
+        crop = Crop(finder.frame, box)
+        again = finder.find(crop, tuning.CLOSE_SPREAD, position.respond(crop))
+        bystanders.claim(again, following)
+        return again[0]
+
+    crop = response.crop if response else Crop(finder.frame, expected)
+    found = finder.find(crop, finder.expectation.spread, response, pair=True)
+    bystanders.claim(found, following)
+    handicap = tuning.SECOND_PEAK_HANDICAP * (following and not bystanders.crossing)
+    if found[-1].score > found[0].score + handicap:
+        found.reverse()
+    best, off_centre = found[0], tuning.OFF_CENTRE * expected.side
+    if best.box.distance(expected) > off_centre and best.odds > tuning.HOPELESS_ODDS:
+        # Far from the crop's middle, a part of the object may be cut off.
+        again = look_again(expected.centred_on(best.box.centre))
+        found[0] = again if again.score > best.score - tuning.SWITCH_ODDS else best
+    elif best.score < tuning.DOUBTFUL_ODDS and context.previous.distance(expected) > off_centre:
+        # The prediction may be what is wrong, as when waves are taken for a pan.
+        found[0] = best_of([best, look_again(context.previous)]) if following else best
+    return found
+
+
+def look_farther(
+    finder: CandidateFinder,
+    best: Candidate | None,
+    occlusion: OcclusionModel,
+    bystanders: Bystanders,
+    search: CandidateSearch,
+) -> list[Candidate]:
+    """At most one look: at a lead, at where the target's old course leads, or on a search."""
+    course = finder.expectation.course.box
+    if not finder.parameters.search:
+        return []
+    if search.lead:
+        place, spread = search.lead, tuning.CLOSE_SPREAD
+    elif best and finder.following and bystanders.just_crossed and _apart(best.box, course):
+        place, spread = course, tuning.CLOSE_SPREAD
+    elif best is None or (search.frames % 2 and _search_is_due(finder, occlusion)):
+        place, spread = search.next_place(finder), tuning.FAR_SPREAD
+    else:
+        return []
+    found = finder.find(Crop(finder.frame, place), spread)
+    bystanders.claim(found, following=False)
+    return [each for each in found if best is None or _apart(each.box, best.box)]
+
+
+def _search_is_due(finder: CandidateFinder, occlusion: OcclusionModel) -> bool:
+    """Before a fixed camera, a target that has just been covered is still near its course."""
+    context = finder.context
+    if context.camera.still and finder.expectation.course.staleness < tuning.PATIENCE_FIXED:
+        return False
+    if not finder.following:
+        return context.unseen < tuning.COURSE_SECONDS
+    return occlusion.unverified or occlusion.odds < tuning.DOUBTFUL_ODDS
+
+
+def _apart(box: Box, other: Box) -> bool:
+    return box.iou(other) < tuning.APART_IOU

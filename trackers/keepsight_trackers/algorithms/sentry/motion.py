@@ -1,0 +1,110 @@
+"""The course that an object held when it was last seen clearly."""
+
+import math
+
+from keepsight_trackers.algorithm import Context
+from keepsight_trackers.algorithms.sentry import tuning
+from keepsight_trackers.box import Box
+from keepsight_trackers.parts.filters.kalman import ConstantVelocity
+from keepsight_trackers.parts.filters.response import ramp
+from keepsight_trackers.runtime.snapshot import Stateful
+from keepsight_trackers.scene.camera import Camera
+
+_FIRST_NOISE, _FIRST_SPEED = 0.1, 2.0
+_LEAST_CERTAINTY = 0.02
+_LEAST_MISS_SHARE = 0.5
+_FRESHENING_RATE = 10.0
+
+
+class Course(Stateful):
+    """Unlike the reported track, it is not dragged along by whatever covers the object."""
+
+    def __init__(self, box: Box) -> None:
+        self.box = box
+        self.staleness = 0.0
+        """Roughly, the seconds since a clear sighting."""
+        self._motion = ConstantVelocity(
+            box.centre, _FIRST_NOISE * box.side, _FIRST_SPEED * box.side
+        )
+
+    def advance(self, camera: Camera, elapsed: float) -> None:
+        carried = camera.carry(self.box)
+        self._motion.position = carried.centre
+        agility = tuning.COURSE_AGILITY_FIXED if camera.still else tuning.COURSE_AGILITY_MOVING
+        coasted = elapsed if self.staleness < tuning.COURSE_SECONDS else 0.0
+        self.box = carried.centred_on(self._motion.predict(coasted, agility * carried.side))
+        self.staleness += elapsed
+
+    def measure(self, box: Box, certainty: float, seconds: float) -> None:
+        """`seconds` have passed since the last call."""
+        noise = tuning.COURSE_NOISE * box.side / max(certainty, _LEAST_CERTAINTY)
+        self._motion.measure(box.centre, noise)
+        kept = (1 - certainty) ** (_FRESHENING_RATE * seconds)
+        width = box.width + kept * (self.box.width - box.width)
+        height = box.height + kept * (self.box.height - box.height)
+        self.box = Box.around(self._motion.position, width, height)
+        self.staleness *= kept
+
+
+class Expectation(Stateful):
+    """Where the target should be on this frame, and how far off that may be."""
+
+    def __init__(self, box: Box) -> None:
+        self.course = Course(box)
+        self.box = self.last_certain = box
+        self.spread = self._most_cost = 0.0
+        self._by_course = False
+        self._usual_miss = tuning.FIRST_MISS
+
+    def advance(
+        self, context: Context, elapsed: float, following: bool, just_crossed: bool
+    ) -> None:
+        camera = context.camera
+        self.course.advance(camera, elapsed)
+        self.last_certain = camera.carry(self.last_certain)
+        on_course = camera.still and self.course.staleness < tuning.COURSE_SECONDS + elapsed
+        self.box = self.course.box if on_course and not following else context.predicted
+        self._most_cost = tuning.MOST_COST_FIXED if camera.still else tuning.MOST_COST_MOVING
+        self._most_cost *= 1 - ramp(context.unseen, 0, tuning.COST_FADE_SECONDS)
+        self._by_course = on_course and just_crossed
+        unseen = 0.0 if following else min(context.unseen, tuning.COURSE_SECONDS)
+        self.spread = tuning.LEAST_SPREAD + tuning.SPREAD_PER_MISS * self._usual_miss
+        self.spread += tuning.SPREAD_PER_SECOND * unseen
+
+    def cost(self, box: Box) -> float:
+        """The odds that count against a candidate for being where it is."""
+        off_course, staleness = box.distance(self.course.box), self.course.staleness
+        if self._by_course:
+            # The prediction follows the track, which a crossing may have carried off.
+            miss = off_course / (tuning.COURSE_SLACK * (1 + staleness) + 2 * self._usual_miss)
+        else:
+            slack = tuning.PLACE_SLACK + tuning.PLACE_SLACK_PER_SECOND * staleness
+            off_prediction = box.distance(self.box) / (tuning.PLACE_SLACK + self.spread)
+            miss = min(off_prediction, off_course / (slack + 2 * self._usual_miss))
+        return min(tuning.PLACE_COST * math.log1p((miss / self.box.side) ** 2), self._most_cost)
+
+    @property
+    def steadiness(self) -> float:
+        """From 0 to 1: how well this target's moves have been predicted."""
+        return 1 / (1 + (self._usual_miss / tuning.DAMPED_MISS) ** 2)
+
+    def learn(
+        self, box: Box, jumped: bool, certainty: float, just_crossed: bool, seconds: float
+    ) -> None:
+        off_course = box.distance(self.course.box) > tuning.OFF_COURSE * box.side
+        stale = self.course.staleness > tuning.COURSE_SECONDS
+        if (jumped and off_course) or (stale and certainty > tuning.CERTAIN):
+            self.course = Course(box)
+        elif not jumped:
+            miss = min(box.distance(self.box) / box.side, 1)
+            self._usual_miss += (
+                tuning.MISS_RATE * max(certainty, _LEAST_MISS_SHARE) * (miss - self._usual_miss)
+            )
+        if certainty > tuning.CERTAIN:
+            self.last_certain = box
+        if just_crossed:
+            miss = (
+                box.distance(self.course.box) / box.side / (tuning.COURSE_GATE + self._usual_miss)
+            )
+            certainty *= tuning.CROSSING_COURSE / (1 + miss**4)
+        self.course.measure(box, certainty, seconds)

@@ -1,0 +1,133 @@
+"""Decides whether the target is being seen, how far a sighting is trusted, and its state."""
+
+import math
+from typing import NamedTuple
+
+from keepsight_trackers.algorithm import Context
+from keepsight_trackers.algorithms.sentry import tuning
+from keepsight_trackers.algorithms.sentry.candidates import Candidate
+from keepsight_trackers.algorithms.sentry.fusion import Measurement
+from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
+from keepsight_trackers.parts.filters.response import logistic, ramp
+from keepsight_trackers.result import State
+from keepsight_trackers.runtime.snapshot import Stateful
+
+_FIRST_ODDS, _LOWEST_ODDS = 4.0, -6.0
+_CERTAINTY_SHARPNESS = 1.5
+
+
+class Trust(NamedTuple):
+    """How much of its usual rate, from 0 to 1, each thing may learn from a sighting."""
+
+    position: float
+    size: float
+    identity: float
+
+
+class OcclusionModel(Stateful):
+    def __init__(self, parameters: SentryParameters) -> None:
+        self._parameters = parameters
+        self._usual_odds = _FIRST_ODDS
+        self.confirm()
+
+    def confirm(self, confidence: float = 1.0) -> None:
+        """Called when there is no doubt where the target is."""
+        self.following = True
+        self.unverified = False
+        """What is being followed has not yet proved to be the target."""
+        self.exited = False
+        """The target was last seen leaving the picture."""
+        self.odds = self.slow_odds = self._usual_odds
+        """The scores of the sightings, smoothed over a few frames and over about a second."""
+        self.state, self.confidence = State.TRACKING, confidence
+        self._continuity = self._visibility = 1.0
+
+    def odds_to_be_found(self, context: Context) -> float:
+        """The longer the absence, the more strangers have had the chance to pass."""
+        absence = tuning.ODDS_PER_LOG_SECOND * math.log1p(context.unseen)
+        absence += self.exited * tuning.EXIT_ODDS * ramp(context.unseen, 0, tuning.EXIT_SECONDS)
+        # A camera that moves is mostly being pointed at the target, and meets fewer strangers.
+        odds = absence + (
+            tuning.FOUND_ODDS_FIXED if context.camera.still else tuning.FOUND_ODDS_MOVING
+        )
+        return min(odds, self._usual_odds - tuning.USUAL_ODDS_MARGIN) + self._parameters.caution
+
+    def odds_to_be_followed(self, context: Context) -> float:
+        """Where the prediction is worth little, a fair likeness is followed, but flagged."""
+        needed = self.odds_to_be_found(context)
+        if context.camera.still and (self.exited or context.unseen < tuning.COURSE_SECONDS):
+            return needed
+        return min(tuning.UNVERIFIED_ODDS + self._parameters.caution, needed)
+
+    def follow(self, seen: Measurement, context: Context, seconds: float) -> None:
+        """Tells occlusion from a change of look: only an occluder breaks the filter's peak."""
+        best = seen.candidate
+        self.odds += _share(seconds, tuning.ODDS_SECONDS) * (
+            max(best.score, _LOWEST_ODDS) - self.odds
+        )
+        self.slow_odds += _share(seconds, tuning.SLOW_ODDS_SECONDS) * (best.odds - self.slow_odds)
+        unbroken = ramp(seen.peak, tuning.BROKEN_PEAK, tuning.UNBROKEN_PEAK) * _uncovered(best)
+        self._continuity = min(unbroken, self._continuity + tuning.CONTINUITY_RATE * seconds)
+        visibility = best.visibility * (1 - tuning.CUT_COVER * seen.cut)
+        self._visibility += _share(seconds, tuning.VISIBILITY_SECONDS) * (
+            visibility - self._visibility
+        )
+        lost = tuning.LOST_ODDS_FIXED if context.camera.still else tuning.LOST_ODDS_MOVING
+        self.following = self.odds + tuning.CONTINUITY_ODDS * self._continuity > lost
+        if self.unverified:
+            self.following = self.odds > self.odds_to_be_followed(context) - tuning.SWITCH_ODDS
+            self._verify(best, context)
+
+    def resume(self, best: Candidate, context: Context) -> None:
+        self.following, self.odds = True, best.score
+        self.slow_odds = min(self.slow_odds, best.odds)
+        self._continuity, self._visibility = 0.0, best.visibility
+        self._verify(best, context)
+
+    def trust(self, seen: Measurement, crossing: bool) -> Trust:
+        best, bonus = seen.candidate, tuning.CONTINUITY_ODDS * self._continuity
+        likely = logistic(best.odds + bonus - tuning.TRUSTED_ODDS)
+        margin = min(best.odds, self.odds) + bonus - tuning.CERTAIN_ODDS
+        certain = logistic(_CERTAINTY_SHARPNESS * margin) * (not self.unverified)
+        usual = ramp(best.cues.drop, tuning.SUDDEN_DROP, tuning.USUAL_DROP)
+        learning, sizing = (
+            (tuning.CROSSING_LEARNING, tuning.CROSSING_SIZING) if crossing else (1, 1)
+        )
+        whole = ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED)
+        return Trust(
+            position=likely * learning * best.visibility * max(usual, tuning.SUDDEN_TRUST),
+            size=likely * sizing * whole * max(1 - seen.cut, tuning.CUT_SIZING),
+            identity=certain
+            * learning
+            * _uncovered(best)
+            * usual
+            * max(1 - seen.cut, tuning.CUT_LEARNING),
+        )
+
+    def get_used_to(self, odds: float, seconds: float) -> None:
+        self._usual_odds += min(tuning.USUAL_ODDS_RATE * seconds, 1) * (odds - self._usual_odds)
+
+    def report(self, confidence: float) -> None:
+        """Sets the state. Leaving one takes more than entering it did, so that none flickers."""
+        flag_below = self._parameters.flag_below
+        if self.state is State.OCCLUDED:
+            flag_below *= tuning.UNFLAG_FACTOR
+        whole_above = tuning.PARTIAL_BELOW if self.state is State.TRACKING else tuning.WHOLE_ABOVE
+        self.confidence = confidence
+        if not self.following or self.unverified or confidence < flag_below:
+            self.state = State.OCCLUDED
+        else:
+            whole = self._visibility > whole_above
+            self.state = State.TRACKING if whole else State.PARTIALLY_OCCLUDED
+
+    def _verify(self, best: Candidate, context: Context) -> None:
+        self.unverified = min(best.odds, self.odds) < self.odds_to_be_found(context)
+        self.exited &= self.unverified
+
+
+def _uncovered(candidate: Candidate) -> float:
+    return ramp(candidate.visibility, tuning.COVERED, tuning.UNCOVERED)
+
+
+def _share(seconds: float, time_constant: float) -> float:
+    return -math.expm1(-seconds / time_constant)

@@ -1,0 +1,91 @@
+"""The numbers that steer sentry's decisions. The fitted ones are in fitted.json.
+
+Lengths are in sides of the target's box, rates are per second, and odds are log-odds. FIXED and
+MOVING say which kind of camera a number is for.
+"""
+
+# The position filter. Peaks are shares of the target's usual one.
+FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
+FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
+FILTER_VOTE = 2.5  # The odds that a full response adds to a cell of the network's centre map.
+FILTER_SHARE, FILTER_REACH = 0.4, 0.25  # How far a clear peak nearby pulls the network's box.
+
+# The filter stands in for the network for this long, while all is steady.
+NETWORK_INTERVAL = 0.075
+STEADY_PEAK, STEADY_ODDS, STEADY_STEP = 0.7, 0.5, 0.25
+
+# Where the target is expected
+LEAST_SPREAD, SPREAD_PER_MISS, SPREAD_PER_SECOND = 0.15, 2.5, 0.6
+FIRST_MISS, MISS_RATE = 0.1, 0.1
+CENTRE_PRIOR, CLOSE_SPREAD, FAR_SPREAD = 2.0, 0.4, 3.0
+OFF_CENTRE, HOPELESS_ODDS = 0.45, -4.0  # A candidate this far off gets a second look.
+PLACE_COST, PLACE_SLACK, PLACE_SLACK_PER_SECOND = 1.8, 0.5, 0.7
+MOST_COST_FIXED, MOST_COST_MOVING, COST_FADE_SECONDS = 3.0, 1.5, 4.0
+COURSE_AGILITY_FIXED, COURSE_AGILITY_MOVING, COURSE_NOISE = 0.3, 0.7, 0.15
+COURSE_SECONDS, OFF_COURSE = 2.5, 1.5
+DAMPING, DAMPED_MISS = 0.6, 0.15  # How far doubt pulls a steady walker's box to the prediction.
+
+# The box's size: the share of a measured change that is believed, at 15 looks a second
+SIZE_GAIN, ASPECT_GAIN = 0.7, 0.25
+SIZED_COVERED, SIZED_UNCOVERED = 0.65, 0.95  # Visible shares between which sizing fades in.
+# A box that loses this share on one side only, while the filter holds, is partly covered.
+CUT_FROM, CUT_TO, CUT_PEAK_FROM, CUT_PEAK_TO = 0.08, 0.2, 0.3, 0.5
+CUT_SIZING, CUT_LEARNING, CUT_COVER = 0.1, 0.2, 0.45
+
+# Memory
+TEMPLATE_RATE, SLOW_TEMPLATE_RATE, ROLL_BACK = 2.0, 0.5, 0.7
+MEAN_RATE, USUAL_COSINE_RATE, USUAL_ODDS_RATE, PROMINENCE_RATE = 0.5, 1.3, 0.5, 0.5
+PROMINENT_SHARE = 0.7  # Of its usual foreground, what the target needs to stand out in full.
+VIEWS, VIEW_SECONDS, NEW_VIEW_COSINE, COLOURS_PER_VIEW = 8, 0.4, 0.92, 0.1
+TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -2.0, -0.3, 0.6
+COVERED, UNCOVERED = 0.5, 0.85  # Visible shares between which learning fades in.
+SUDDEN_DROP, USUAL_DROP, SUDDEN_TRUST = (
+    -0.3,
+    -0.12,
+    0.3,
+)  # A look that changes at once is another's.
+
+# Losing the target
+ODDS_SECONDS, LOST_ODDS_FIXED, LOST_ODDS_MOVING = 0.07, -1.3, -4.0
+CONTINUITY_ODDS = 2.5  # What an unbroken filter peak adds, since a look may change slowly.
+BROKEN_PEAK, UNBROKEN_PEAK, CONTINUITY_RATE = 0.5, 0.75, 3.0
+EXIT_SHARE = 0.75  # A target that is lost with less than this in the picture has left.
+
+# States
+SLOW_ODDS_SECONDS = 1.0
+UNFLAG_FACTOR = 1.4  # How many times `flag_below` a flagged target needs to count as seen.
+PARTIAL_BELOW, WHOLE_ABOVE, VISIBILITY_SECONDS = 0.65, 0.8, 0.15
+
+# Finding it again
+FOUND_ODDS_FIXED, FOUND_ODDS_MOVING, UNVERIFIED_ODDS = -0.3, -0.8, -1.8
+ODDS_PER_LOG_SECOND, EXIT_ODDS, EXIT_SECONDS = 0.7, 1.8, 0.5
+USUAL_ODDS_MARGIN = 0.8  # It is never asked for more than its usual odds, less these.
+PROOF, MOST_PROOF_PER_LOOK = 3.0, 2.5
+SWITCH_ODDS, SECOND_PEAK_HANDICAP = 1.0, 1.0  # By how much a rival must beat the track.
+DOUBTFUL_ODDS, PATIENCE_FIXED = -0.5, 1.0  # When the search begins.
+SEARCH_SPEED, NEAR_REACH = 6.0, 2.5
+
+# Other objects
+SECOND_PEAK = 5.0  # How far under the first peak of the centre map a second one still counts.
+APART_IOU, CLEAR_IOU = 0.35, 0.1
+TAKEN_ODDS, TAKEN_IOU = 4.0, 0.4  # What counts against a place where another target is.
+DISTRACTOR_ODDS, DISTRACTOR_MARGIN = 8.0, 0.1
+BYSTANDER_ODDS, OCCLUDER_ODDS, BYSTANDER_SECONDS, HIDDEN_BYSTANDER_SECONDS = -3.0, -1.0, 0.7, 2.0
+BYSTANDER_LOOK, BYSTANDER_PLACE, BYSTANDER_UNSEEN, BYSTANDER_MOST = 10.0, 1.5, -1.0, 4.0
+LONE_CANDIDATE_SHARE = 0.5
+CROSSING_IOU, CROSSING_VISIBILITY, CROSSING_DROP, CROSSING_SECONDS = 0.15, 0.7, -0.18, 1.5
+CROSSING_LEARNING, CROSSING_SIZING, CROSSING_DAMPING, CROSSING_COURSE = 0.4, 0.25, 0.4, 0.3
+DISTURBED_SECONDS = 0.6  # For how long after a sign of a crossing a fixed camera's box is suspect.
+COURSE_GATE, COURSE_SLACK = 0.25, 0.3  # How far from its course the target may then be.
+
+# A target that stands still before a fixed camera
+REST_SECONDS, REST_SHIFT, REST_CONFIDENCE = 0.5, 0.06, 0.97
+PART_INSIDE, PART_AREA, LONGEST_COVER = (
+    0.88,
+    0.9,
+    3.0,
+)  # A box within the resting one is a part of it.
+LEFT_REST_IOU, SAME_VIEW_CORRELATION, LONGEST_VISIT = 0.3, 0.8, 20.0
+
+# Corrections
+NUDGE_IOU, NUDGE_SECONDS, NUDGE_FILTER, SAME_OBJECT_COSINE = 0.4, 0.1, 2.0, 0.6
