@@ -9,6 +9,10 @@ class InvalidBoxError(TrackerError):
     """The box is not four finite numbers with an area inside the frame."""
 
 
+class InvalidDetectionError(TrackerError):
+    """A detection's box, score or label is not valid, or there are too many."""
+
+
 class InvalidFrameError(TrackerError):
     """The frame is not a picture, or its time is not a number."""
 

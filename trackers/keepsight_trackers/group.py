@@ -9,6 +9,7 @@ from numbers import Real
 from typing import SupportsFloat
 
 from keepsight_trackers.box import Box
+from keepsight_trackers.detection import Detection, MatchingSettings, checked_detections
 from keepsight_trackers.errors import (
     DuplicateTargetError,
     InvalidFrameError,
@@ -19,7 +20,7 @@ from keepsight_trackers.errors import (
 from keepsight_trackers.frame import Frame, as_frame
 from keepsight_trackers.parameters import build
 from keepsight_trackers.parts.arrays import Pixels
-from keepsight_trackers.result import Result, State
+from keepsight_trackers.result import Origin, Result, State
 from keepsight_trackers.runtime import snapshot
 from keepsight_trackers.runtime.registry import DEFAULT_TRACKER, load_algorithm
 from keepsight_trackers.runtime.snapshot import Stateful
@@ -27,6 +28,7 @@ from keepsight_trackers.scene.camera import Camera
 from keepsight_trackers.scene.clock import Clock
 from keepsight_trackers.scene.coordinates import Coordinates, Size
 from keepsight_trackers.tracks.conflicts import Conflicts
+from keepsight_trackers.tracks.ids import IdSequence
 from keepsight_trackers.tracks.target import Step, Target, TargetSettings
 
 DEFAULT_LOST_TIMEOUT = 60.0
@@ -57,6 +59,7 @@ class TargetGroup(Stateful):
         *,
         end_on_exit: bool = False,
         drop_ended: bool = True,
+        matching: Mapping[str, object] | None = None,
     ) -> None:
         checked = build(load_algorithm(tracker).parameter_type, parameters or {})
         if not (_is_number(lost_timeout) and lost_timeout > 0):
@@ -65,6 +68,11 @@ class TargetGroup(Stateful):
             )
         self._settings = TargetSettings(tracker, checked, float(lost_timeout), bool(end_on_exit))
         self._drop_ended = drop_ended
+        self._matching = build(MatchingSettings, matching or {})
+        self._limit = self._matching.max_targets
+        self._ids = IdSequence()
+        self.left_out = 0
+        """How many new objects of the latest `update` or `detect` were past the limit."""
         self.clear()
 
     def __len__(self) -> int:
@@ -80,13 +88,83 @@ class TargetGroup(Stateful):
         return {target_id: outward(target.result) for target_id, target in self._targets.items()}
 
     @property
+    def idle(self) -> bool:
+        """Whether frames may be skipped: there is no target, not even an unconfirmed one."""
+        return not self._targets
+
+    @property
     def memory_bytes(self) -> int:
         """About how much memory the targets hold. The camera counts as one more."""
         return (len(self) + 1) * self._settings.algorithm.memory_bytes if self._targets else 0
 
-    def update(self, frame: Frame | Pixels, time: float | None = None) -> dict[str, Result]:
+    def update(
+        self,
+        frame: Frame | Pixels,
+        time: float | None = None,
+        detections: Iterable[Detection] | None = None,
+    ) -> dict[str, Result]:
         """Tracks every target into the next frame, captured at `time` seconds."""
         picture, time = as_frame(frame), _checked_time(time)
+        found = None if detections is None else checked_detections(detections)
+        results = self._update(picture, time)
+        return results if found is None else results | self.detect(picture, found)
+
+    def detect(
+        self,
+        frame: Frame | Pixels,
+        detections: Iterable[Detection],
+        at: float | None = None,
+        earlier: Frame | Pixels | None = None,
+        size: Size | None = None,
+    ) -> dict[str, Result]:
+        """Takes the detections of the latest frame, or of the `earlier` one at time `at`."""
+        picture, at = as_frame(frame), _checked_time(at)
+        found = sorted(checked_detections(detections), key=lambda each: -each.score)
+        free, self.left_out = dict(self._targets), 0
+        for values, score, label in found:
+            box = Box(*values)
+            if score < self._matching.keep_score or box.shared_area(picture.bounds) < 1:
+                continue
+            fits = {
+                key: box.iou(target.box_at(self._time if at is None else at) or target.result.box)
+                for key, target in free.items()
+                if target.result.label in (label, "")
+            }
+            if fits and fits[key := max(fits, key=fits.__getitem__)] > 0.3:
+                self.correct(key, picture, box, at)
+                target = free.pop(key)
+                target.tag(label, target.result.origin)
+            elif score >= self._matching.start_score and self._matching.new_targets:
+                if len(self) >= self._limit:
+                    self.left_out += 1
+                    continue
+                key = self._ids.take()
+                self.add(key, picture, box, self._time, label=label, origin=Origin.DETECTOR)
+        for target in free.values():
+            unseen = self._time - target.result.last_seen
+            if target.result.origin is Origin.DETECTOR and unseen > self._matching.retire_seconds:
+                target.end()
+        return self._report()
+
+    def pin(self, target_id: str) -> Result:
+        """Makes a detector's target the caller's own, so that missing detections never end it."""
+        target = self._target(target_id)
+        if target.result.origin is Origin.DETECTOR:
+            target.tag(target.result.label, Origin.PINNED)
+        return self._coordinates.outward(target.result)
+
+    def limit_targets(self, count: int) -> None:
+        """From now on detections start no target beyond `count`, nor beyond `max_targets`."""
+        self._limit = min(count, self._matching.max_targets)
+
+    def use_id_prefix(self, prefix: str) -> None:
+        """Begins the ids of new targets with `prefix`. A stale snapshot needs an unused one."""
+        self._ids.prefix = prefix
+        for target_id in self._targets:
+            self._ids.skip(target_id)
+
+    def _update(self, picture: Frame, time: float | None) -> dict[str, Result]:
+        self.left_out = 0
         elapsed = self._clock.advance(time)
         self._time = self._time + elapsed if time is None else time
         if not self._targets:
@@ -94,6 +172,9 @@ class TargetGroup(Stateful):
         view = self._coordinates.view(picture)
         self._camera.observe(view, elapsed, [t.result.box for t in self._targets.values()])
         self._track(Step(view, self._camera, self._time, elapsed, self._clock.interval))
+        return self._report()
+
+    def _report(self) -> dict[str, Result]:
         results = self.results
         for target_id, result in results.items():
             if result.state is State.ENDED and self._drop_ended:
@@ -106,6 +187,9 @@ class TargetGroup(Stateful):
         frame: Frame | Pixels,
         box: Iterable[SupportsFloat],
         time: float | None = None,
+        *,
+        label: str = "",
+        origin: Origin = Origin.CALLER,
     ) -> Result:
         """Starts a target on the frame last given to `update`, or on any frame if it is alone."""
         self._check_new(target_id)
@@ -115,6 +199,7 @@ class TargetGroup(Stateful):
             self._begin((picture.width, picture.height), time, picture)
         view = self._coordinates.view(picture)
         target = Target(self._settings, view, self._coordinates.inward(drawn), self._time)
+        target.tag(label, origin)
         return self._keep(target_id, target, target.result.box, self._time)
 
     def add_unseen(
@@ -124,6 +209,9 @@ class TargetGroup(Stateful):
         box: Iterable[SupportsFloat],
         size: Size,
         unseen_seconds: float = 0.0,
+        *,
+        label: str = "",
+        origin: Origin = Origin.CALLER,
     ) -> Result:
         """Starts a hidden target from a `portrait`, last known at `box` in a picture of `size`."""
         self._check_new(target_id)
@@ -135,6 +223,8 @@ class TargetGroup(Stateful):
         target = Target.unseen(self._settings, portrait, inward, bounds, seconds)
         if not self._targets:
             self._begin(size, None)
+        target.tag(label, origin)
+        self._ids.skip(target_id)
         self._targets[target_id] = target
         return self._coordinates.outward(target.result)
 
@@ -182,6 +272,8 @@ class TargetGroup(Stateful):
         box: Iterable[SupportsFloat],
         time: float | None = None,
         forget: bool = False,
+        *,
+        label: str = "",
     ) -> TargetGroup:
         """A separate group of one target, new or known, that starts at `box` on an earlier frame.
 
@@ -194,6 +286,8 @@ class TargetGroup(Stateful):
         view, drawn = group._coordinates.view(picture), group._coordinates.inward(drawn)
         if forget or target_id not in self._targets:
             target = Target(self._settings, view, drawn, group._time)
+            known = self.results.get(target_id)
+            target.tag(*((known.label, known.origin) if known else (label, Origin.CALLER)))
         else:
             target = copy.deepcopy(self._targets[target_id])
             target.restart(drawn, group._time)
@@ -233,10 +327,12 @@ class TargetGroup(Stateful):
         """Removes every target; the next may be in another video."""
         self._begin(_NO_PICTURE, None)
 
-    def allowed_reduction(self) -> int:
+    def allowed_reduction(self, detections: Iterable[Detection] = ()) -> int:
         """By how much (1, 2, 4 or 8) the next frame may be shrunk at no cost to any target."""
         detail = self._settings.algorithm.detail
-        spare = min((result.box.side / detail for result in self.results.values()), default=8)
+        boxes = [result.box for result in self.results.values()]
+        boxes += [Box(*detection.box) for detection in detections]
+        spare = min((box.side / detail for box in boxes), default=8)
         return max(reduction for reduction in _REDUCTIONS if reduction <= max(spare, 1))
 
     def snapshot(self) -> bytes:
@@ -284,6 +380,7 @@ class TargetGroup(Stateful):
     def _keep(self, target_id: str, target: Target, drawn: Box, at: float) -> Result:
         """Takes in a target that the caller has boxed at `drawn` on the frame at time `at`."""
         self._targets[target_id] = target
+        self._ids.skip(target_id)
         seen = {key: t.box_at(at) for key, t in self._targets.items() if not t.result.occluded}
         self._conflicts.note_drawn(target_id, drawn, seen)
         self._camera.mark_target(target.result.box)

@@ -20,6 +20,15 @@ class State(StrEnum):
         return self is State.TRACKING or self is State.PARTIALLY_OCCLUDED
 
 
+class Origin(StrEnum):
+    """Who started a target."""
+
+    CALLER = "CALLER"
+    DETECTOR = "DETECTOR"
+    PINNED = "PINNED"
+    """A detection started it, and the caller has since made it their own."""
+
+
 @dataclass(frozen=True)
 class Result(Stateful):
     box: Box
@@ -30,6 +39,9 @@ class Result(Stateful):
     """The time of the last frame on which the target was seen, on the caller's clock."""
     found_again: bool = False
     """True on the one result on which a hidden target is seen again."""
+    label: str = ""
+    """The kind of object, as the caller or the detector named it."""
+    origin: Origin = Origin.CALLER
 
     @property
     def occluded(self) -> bool:

@@ -12,7 +12,7 @@ from keepsight_trackers.box import Box
 from keepsight_trackers.errors import InvalidBoxError
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters
-from keepsight_trackers.result import Result, State
+from keepsight_trackers.result import Origin, Result, State
 from keepsight_trackers.runtime.registry import load_algorithm
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
@@ -64,6 +64,7 @@ class Target(Stateful):
 
     def __init__(self, settings: TargetSettings, frame: Frame, box: Box, time: float) -> None:
         self._settings = settings
+        self._label, self._origin = "", Origin.CALLER
         self._learn_afresh(frame, box)
         self.restart(box, time)
 
@@ -80,10 +81,17 @@ class Target(Stateful):
 
     def restart(self, box: Box, time: float) -> None:
         """Starts the track again at `box`, and keeps what the target looks like."""
-        self.result = Result(box, 1.0, State.TRACKING, time)
+        self._report(box, 1.0, State.TRACKING, time)
         self._drawn = self._predicted = box
         self._trajectory = Trajectory(box, time)
         self._unseen = self._surprise = 0.0
+
+    def tag(self, label: str, origin: Origin) -> None:
+        self._label, self._origin = label, origin
+        self.result = replace(self.result, label=label, origin=origin)
+
+    def end(self) -> None:
+        self.result = replace(self.result, state=State.ENDED, confidence=0.0, found_again=False)
 
     def predict(self, step: Step) -> Box:
         if self._is_paused(step):
@@ -188,7 +196,7 @@ class Target(Stateful):
 
     def _show(self, box: Box, confidence: float, state: State, time: float) -> None:
         self._unseen = 0.0
-        self.result = Result(box, confidence, state, time, found_again=self.result.occluded)
+        self._report(box, confidence, state, time, found_again=self.result.occluded)
 
     def _hide(
         self, box: Box, confidence: float, bounds: Box, seconds: float, doubtful: bool = False
@@ -198,7 +206,14 @@ class Target(Stateful):
         if state is not State.OCCLUDED and not self._moving():
             box = self.result.box
         confidence = min(confidence, _MOST_UNSEEN_CONFIDENCE)
-        self.result = Result(box, confidence, state, self.result.last_seen)
+        self._report(box, confidence, state, self.result.last_seen)
+
+    def _report(
+        self, box: Box, confidence: float, state: State, last_seen: float, found_again: bool = False
+    ) -> None:
+        self.result = Result(
+            box, confidence, state, last_seen, found_again, self._label, self._origin
+        )
 
     def _unseen_state(self, in_view: bool, doubtful: bool) -> State:
         left = self._settings.end_on_exit and not in_view and self._unseen > _EXIT_SECONDS
