@@ -5,10 +5,9 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
-from numpy.typing import NDArray
 
 from keepsight_trackers.box import Box
-from keepsight_trackers.parts.arrays import Floats, Pixels
+from keepsight_trackers.parts.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.parts.jit import kernel
 
 Similarity = tuple[float, float, float, float]
@@ -16,7 +15,7 @@ Similarity = tuple[float, float, float, float]
 
 AT_REST: Similarity = (1.0, 0.0, 0.0, 0.0)
 
-_GRID = (np.indices((7, 5)).reshape(2, -1).T + 0.75) / (7.5, 5.5)
+_COLUMNS, _ROWS, _INSET = 7, 5, 0.75
 _TILE = 8
 _LEAST_TEXTURE = 6.0 * _TILE**2
 _STILL_SHIFT = 0.45
@@ -24,7 +23,7 @@ _LEAST_POINTS = 8
 _MARGIN = 2
 _FLOW_WINDOW, _LEVELS, _NEAR_LEVELS, _FLOW_REACH = (8, 8), 3, 1, 4.0
 _WINDOW_POWER = 0.5
-_AGREEING_PIXELS, _AGREEING_SHARE, _TRIALS, _MOST_ZOOM = 0.5, 0.35, 50, 1.4
+_AGREEING_PIXELS, _AGREEING_SHARE, _MOST_ZOOM = 0.5, 0.35, 1.4
 _STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.03)
 
 
@@ -47,56 +46,82 @@ def unchanged_share(before: Pixels, after: Pixels) -> float:
     return unchanged / textured if textured else 1.0
 
 
-def estimate_motion(before: Pixels, after: Pixels, movers: Sequence[Box]) -> Similarity:
-    """The motion of the scenery, which is all but `movers`; AT_REST if it cannot be told."""
-    points = np.ascontiguousarray(_GRID * before.shape[::-1], np.float32)
-    if movers:
-        points = points[_clear_of(points, np.array(movers, np.float32))]
+def estimate_motion(
+    before: Pixels, after: Pixels, movers: Sequence[Box], far_apart: bool = False
+) -> Similarity:
+    """The motion of the scenery, which is all but `movers`; AT_REST if it cannot be told.
+
+    Between pictures that are `far_apart` in time, a pan may be beyond the reach of optical flow,
+    which is then given the rough shift to start from.
+    """
+    points = _grid_points(*before.shape, np.array(movers, np.float32).reshape(-1, 4))
     if len(points) < _LEAST_POINTS:
         return AT_REST
-    motion = _fitted(before, after, points, points.copy())
-    if motion is None:
-        # A quick pan on a slow camera is beyond the reach of optical flow, unless that is given
-        # the rough shift to start from.
+    motion = _from_flow(before, after, points, points.copy(), _LEVELS)
+    if motion == AT_REST and far_apart:
         window = cv2.createHanningWindow(before.shape[::-1], cv2.CV_32F) ** _WINDOW_POWER
         old, new = ((each - np.float32(each.mean())) * window for each in (before, after))
         shift, _ = cv2.phaseCorrelate(old, new)
         if math.hypot(*shift) > _FLOW_REACH:
-            motion = _fitted(
-                before, after, points, points + np.array(shift, np.float32), _NEAR_LEVELS
-            )
-    return motion or AT_REST
+            guesses = points + np.array(shift, np.float32)
+            motion = _from_flow(before, after, points, guesses, _NEAR_LEVELS)
+    return motion
 
 
-def _fitted(
-    before: Pixels, after: Pixels, points: Floats, guesses: Floats, levels: int = _LEVELS
-) -> Similarity | None:
+def _from_flow(
+    before: Pixels, after: Pixels, points: Floats, guesses: Floats, levels: int
+) -> Similarity:
     flags = cv2.OPTFLOW_USE_INITIAL_FLOW
-    moved, status, _ = cv2.calcOpticalFlowPyrLK(
+    moved, found, _ = cv2.calcOpticalFlowPyrLK(
         before, after, points, guesses, None, None, _FLOW_WINDOW, levels, _STOP, flags
     )
-    found = status.ravel() > 0
-    if np.count_nonzero(found) < _LEAST_POINTS:
-        return None
-    fit, agree = cv2.estimateAffinePartial2D(
-        points[found], moved[found], None, cv2.RANSAC, _AGREEING_PIXELS, _TRIALS, refineIters=1
-    )
-    enough = max(_LEAST_POINTS, _AGREEING_SHARE * len(points))
-    if (
-        fit is None
-        or np.count_nonzero(agree) < enough
-        or not 1 / _MOST_ZOOM < fit[0, 0] < _MOST_ZOOM
-    ):
-        return None
-    return fit.item(0, 0), fit.item(1, 0), fit.item(0, 2), fit.item(1, 2)
+    starts, ends = points.view(np.complex64), np.asarray(moved).view(np.complex64)
+    turn, shift, agreeing = _consensus(starts, ends, np.asarray(found, np.uint8))
+    enough = agreeing >= max(_LEAST_POINTS, _AGREEING_SHARE * len(points))
+    plausible = 1 / _MOST_ZOOM < turn.real < _MOST_ZOOM
+    return (turn.real, turn.imag, shift.real, shift.imag) if enough and plausible else AT_REST
 
 
-@kernel("b1[::1](f4[:,::1], f4[:,::1])")
-def _clear_of(points: Floats, boxes: Floats) -> NDArray[np.bool_]:
-    clear = np.ones(len(points), np.bool_)
+@kernel("f4[:,::1](i8, i8, f4[:,::1])")
+def _grid_points(height: int, width: int, boxes: Floats) -> Floats:
+    """Points spread over the picture, but for those on the boxes."""
+    points, count = np.empty((_COLUMNS * _ROWS, 2), np.float32), 0
     for i in range(len(points)):
+        x = width * (i // _ROWS + _INSET) / (_COLUMNS - 1 + 2 * _INSET)
+        y = height * (i % _ROWS + _INSET) / (_ROWS - 1 + 2 * _INSET)
+        clear = True
         for j in range(len(boxes)):
-            across, down = points[i, 0] - boxes[j, 0], points[i, 1] - boxes[j, 1]
-            beside = not -_MARGIN <= across <= boxes[j, 2] + _MARGIN
-            clear[i] &= beside or not -_MARGIN <= down <= boxes[j, 3] + _MARGIN
-    return clear
+            beside = not -_MARGIN <= x - boxes[j, 0] <= boxes[j, 2] + _MARGIN
+            clear &= beside or not -_MARGIN <= y - boxes[j, 1] <= boxes[j, 3] + _MARGIN
+        points[count, 0], points[count, 1] = x, y
+        count += clear
+    return points[:count]
+
+
+@kernel("Tuple((c16, c16, i8))(c8[:,::1], c8[:,::1], u1[:,::1])")
+def _consensus(starts: Spectrum, ends: Spectrum, found: Pixels) -> tuple[complex, complex, int]:
+    """RANSAC for `end = turn * start + shift` on points as complex numbers, and its support."""
+    count, most, best_turn, best_shift = len(starts), 0, 1 + 0j, 0j
+    for trial in range(2 * count):
+        i, j = trial % count, (trial + count // (2 + trial // count)) % count
+        turn = complex((ends[j, 0] - ends[i, 0]) / (starts[j, 0] - starts[i, 0]))
+        shift, agreeing = ends[i, 0] - turn * starts[i, 0], 0
+        for k in range(count):
+            error = turn * starts[k, 0] + shift - ends[k, 0]
+            agreeing += found[k, 0] and error.real**2 + error.imag**2 < _AGREEING_PIXELS**2
+        if agreeing > most:
+            most, best_turn, best_shift = agreeing, turn, shift
+    if most < _LEAST_POINTS:
+        return best_turn, best_shift, most
+    start = end = products = squares = 0j
+    for k in range(count):
+        a, b = complex(starts[k, 0]), complex(ends[k, 0])
+        error = best_turn * a + best_shift - b
+        if found[k, 0] and error.real**2 + error.imag**2 < _AGREEING_PIXELS**2:
+            start, end = start + a / most, end + b / most
+            products, squares = (
+                products + b * a.conjugate() / most,
+                squares + a * a.conjugate() / most,
+            )
+    turn = (products - end * start.conjugate()) / (squares - start * start.conjugate())
+    return turn, end - turn * start, most

@@ -19,6 +19,7 @@ _STILL_SHARE, _STAYS_STILL_SHARE = 0.3, 0.18
 _TREMBLE_PIXELS = 1.0
 _REFERENCE_SECONDS = 2.0
 _SETTLING_SECONDS = 0.3
+_SLOW_FRAME_SECONDS = 0.06
 _TARGET_MARGIN = 1.2
 _LEAST_ZOOM = 0.015
 """A smaller change of scale from one frame to the next is more likely an error than a zoom."""
@@ -56,7 +57,9 @@ class GlobalMotion(Stateful):
             small, movers
         ):
             if previous is not None:
-                self._motion = estimate_motion(previous, small, movers)
+                self._motion = estimate_motion(
+                    previous, small, movers, elapsed > _SLOW_FRAME_SECONDS
+                )
             self._reference, self._steady_for, self._background = small, 0.0, None
             return
         if self._steady_for % _REFERENCE_SECONDS + elapsed >= _REFERENCE_SECONDS:

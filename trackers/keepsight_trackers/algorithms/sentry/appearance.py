@@ -1,4 +1,4 @@
-"""What sentry remembers of how its target looks, and of the other objects that it has met."""
+"""What sentry remembers of how its target looks."""
 
 import math
 
@@ -17,8 +17,8 @@ from keepsight_trackers.parts.network.reading import Crop, Proposal, Reading
 from keepsight_trackers.runtime.snapshot import Stateful
 
 _RECENT = 1
-# The gallery's rows: the first view, the running mean, later views, and then other objects.
-_FIRST, _MEAN, _VIEWS, _DISTRACTORS = 0, 1, 2, 2 + tuning.VIEWS
+# The gallery's rows: the first view, the running mean, and then later views.
+_FIRST, _MEAN, _VIEWS = 0, 1, 2
 # Past these limits a cue says nothing more.
 _SAME_LIMIT, _VISIBLE_LIMIT, _OVERLAP_LIMIT, _DROP_LIMIT = 7.0, 4.0, 3.0, 0.03
 _FIRST_COSINE, _FIRST_PROMINENCE, _LEAST_PROMINENCE = 0.9, 0.15, 0.12
@@ -37,14 +37,13 @@ class Appearance(Stateful):
         self.colours = ColourModel(_COLOUR_BITS)
         """Only guides the search."""
         self._learn_colours(crop, crop.box, 1.0)
-        self._gallery = np.tile(reading.embedding(crop.box), (_DISTRACTORS + tuning.VIEWS, 1))
-        self._gallery[_DISTRACTORS:] = 0
-        self._views_kept = self._distractors_kept = 0
+        self._gallery = np.tile(reading.embedding(crop.box), (_VIEWS + tuning.VIEWS, 1))
+        self._views_kept = 0
         self._usual_cosine, self._prominence = _FIRST_COSINE, _FIRST_PROMINENCE
         self._seconds_since_view = 0.0
 
     def cues(self, proposal: Proposal, embedding: Floats, foreground: float | None) -> IdentityCues:
-        cosines = (self._gallery[:_DISTRACTORS] @ embedding).tolist()
+        cosines = (self._gallery @ embedding).tolist()
         best = max(cosines)
         return IdentityCues(
             clamp(proposal.same, -_SAME_LIMIT, _SAME_LIMIT),
@@ -55,11 +54,6 @@ class Appearance(Stateful):
             min(best - self._usual_cosine, _DROP_LIMIT),
             0.0 if foreground is None else min(foreground / self._prominence - 1, 0.0),
         )
-
-    def distractor_cosine(self, embedding: Floats) -> float:
-        """With the likest of the other objects that have been met."""
-        cosines: list[float] = (self._gallery[_DISTRACTORS:] @ embedding).tolist()
-        return max(cosines)
 
     def learn(
         self, reading: Reading, box: Box, embedding: Floats, seconds: float, lasting: bool = True
@@ -100,25 +94,19 @@ class Appearance(Stateful):
         """
         self.templates[_RECENT] = self._slow_template[:] = reading.template(box)
         embedding = reading.embedding(box)
-        unlike = self._gallery[:_DISTRACTORS] @ embedding < tuning.SAME_OBJECT_COSINE
+        unlike = self._gallery @ embedding < tuning.SAME_OBJECT_COSINE
         if unlike[_FIRST]:
             self.templates[_FIRST] = self.templates[_RECENT]
-        self._gallery[:_DISTRACTORS][unlike] = self._gallery[_MEAN] = embedding
-        self._gallery[_DISTRACTORS:] = 0
+        self._gallery[unlike] = self._gallery[_MEAN] = embedding
         self._usual_cosine, self._prominence = _FIRST_COSINE, _FIRST_PROMINENCE
         self._learn_colours(reading.crop, box, 1.0 if unlike[_FIRST] else tuning.COLOURS_PER_VIEW)
 
     def _keep_view(self, crop: Crop, box: Box, embedding: Floats) -> None:
         self._seconds_since_view = 0.0
         self._learn_colours(crop, box, tuning.COLOURS_PER_VIEW)
-        if (self._gallery[:_DISTRACTORS] @ embedding).max() < tuning.NEW_VIEW_COSINE:
+        if (self._gallery @ embedding).max() < tuning.NEW_VIEW_COSINE:
             self._gallery[_VIEWS + self._views_kept % tuning.VIEWS] = embedding
             self._views_kept += 1
-
-    def keep_distractor(self, embedding: Floats) -> None:
-        if self.distractor_cosine(embedding) < tuning.NEW_VIEW_COSINE:
-            self._gallery[_DISTRACTORS + self._distractors_kept % tuning.VIEWS] = embedding
-            self._distractors_kept += 1
 
     def _learn_colours(self, crop: Crop, box: Box, rate: float) -> None:
         place = crop.inward(box)

@@ -8,13 +8,13 @@ from keepsight_trackers.algorithm import Context
 from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.algorithms.sentry.appearance import Appearance
 from keepsight_trackers.algorithms.sentry.classifier import IdentityCues, log_odds
-from keepsight_trackers.algorithms.sentry.features import GRID
 from keepsight_trackers.algorithms.sentry.motion import Expectation
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
 from keepsight_trackers.algorithms.sentry.position import Response
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.arrays import Floats
+from keepsight_trackers.parts.features.crop_features import GRID
 from keepsight_trackers.parts.filters.response import logistic
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.parts.network.layout import CELLS, CENTRE, CONTEXT, FOREGROUND_CELLS
@@ -82,8 +82,7 @@ class CandidateFinder:
         box, embedding = proposal.box, reading.embedding(proposal.box)
         cues = self.appearance.cues(proposal, embedding, reading.foreground_share(box))
         odds = log_odds(cues)
-        excess = self.appearance.distractor_cosine(embedding) - cues.best + tuning.DISTRACTOR_MARGIN
-        score = odds - self.expectation.cost(box) - tuning.DISTRACTOR_ODDS * max(excess, 0)
+        score = odds - self.expectation.cost(box)
         own = self.following and box.iou(self.expectation.box) > tuning.TAKEN_IOU
         if not own and any(box.iou(taken) > tuning.TAKEN_IOU for taken in self.context.neighbours):
             score -= tuning.TAKEN_ODDS

@@ -16,18 +16,20 @@ class Measurement(NamedTuple):
     peak: float
     cut: float
     """From 0 to 1: how clearly the network has boxed only the part that still shows."""
+    grows: bool
     jumped: bool
     """The candidate is not where the track was."""
 
     @classmethod
     def of(cls, candidate: Candidate, expected: Box, jumped: bool) -> "Measurement":
+        grows = candidate.box.area > expected.area
         if candidate.response is None:
-            return cls(candidate, candidate.box, 0.0, 0.0, jumped)
+            return cls(candidate, candidate.box, 0.0, 0.0, grows, jumped)
         at_peak, peak = candidate.response.peak_near(candidate.box, tuning.FILTER_REACH)
         missing = _missing_share(candidate.box, expected.centred_on(at_peak.centre))
         cut = ramp(missing, tuning.CUT_FROM, tuning.CUT_TO) * (not jumped)
         cut *= ramp(peak, tuning.CUT_PEAK_FROM, tuning.CUT_PEAK_TO)
-        return cls(candidate, at_peak, peak, cut, jumped)
+        return cls(candidate, at_peak, peak, cut, grows, jumped)
 
 
 def placed(seen: Measurement, expected: Box, steadiness: float, crossing: bool) -> Box:

@@ -30,6 +30,9 @@ def look_nearby(
     ):
         return []
 
+    if not following and context.elapsed < tuning.NETWORK_INTERVAL / 2 and search.frames % 2:
+        return []  # On a fast camera, looking here and farther off take turns.
+
     def look_again(box: Box) -> Candidate:
         crop = Crop(finder.frame, box)
         again = finder.find(crop, tuning.CLOSE_SPREAD, position.respond(crop))
@@ -62,13 +65,14 @@ def look_farther(
 ) -> list[Candidate]:
     """At most one look: at a lead, at where the target's old course leads, or on a search."""
     course = finder.expectation.course.box
+    long_gone = best is None and finder.context.unseen > tuning.COURSE_SECONDS
     if not finder.parameters.search:
         return []
     if search.lead:
         place, spread = search.lead, tuning.CLOSE_SPREAD
     elif best and finder.following and bystanders.just_crossed and _apart(best.box, course):
         place, spread = course, tuning.CLOSE_SPREAD
-    elif best is None or (search.frames % 2 and _search_is_due(finder, occlusion)):
+    elif long_gone or (search.frames % 2 and _search_is_due(finder, occlusion)):
         place, spread = search.next_place(finder), tuning.FAR_SPREAD
     else:
         return []

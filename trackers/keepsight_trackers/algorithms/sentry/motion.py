@@ -21,7 +21,7 @@ class Course(Stateful):
 
     def __init__(self, box: Box) -> None:
         self.box = box
-        self.staleness = 0.0
+        self.age = self.staleness = 0.0
         """Roughly, the seconds since a clear sighting."""
         self._motion = ConstantVelocity(
             box.centre, _FIRST_NOISE * box.side, _FIRST_SPEED * box.side
@@ -34,6 +34,7 @@ class Course(Stateful):
         coasted = elapsed if self.staleness < tuning.COURSE_SECONDS else 0.0
         self.box = carried.centred_on(self._motion.predict(coasted, agility * carried.side))
         self.staleness += elapsed
+        self.age += elapsed
 
     def measure(self, box: Box, certainty: float, seconds: float) -> None:
         """`seconds` have passed since the last call."""
@@ -57,16 +58,24 @@ class Expectation(Stateful):
         self._usual_miss = tuning.FIRST_MISS
 
     def advance(
-        self, context: Context, elapsed: float, following: bool, just_crossed: bool
+        self,
+        context: Context,
+        bounds: Box,
+        elapsed: float,
+        following: bool,
+        unverified: bool,
+        just_crossed: bool,
     ) -> None:
         camera = context.camera
         self.course.advance(camera, elapsed)
         self.last_certain = camera.carry(self.last_certain)
         on_course = camera.still and self.course.staleness < tuning.COURSE_SECONDS + elapsed
+        on_course &= self.course.box.share_inside(bounds) > tuning.COURSE_INSIDE
         self.box = self.course.box if on_course and not following else context.predicted
         self._most_cost = tuning.MOST_COST_FIXED if camera.still else tuning.MOST_COST_MOVING
         self._most_cost *= 1 - ramp(context.unseen, 0, tuning.COST_FADE_SECONDS)
-        self._by_course = on_course and just_crossed
+        self._most_cost *= not unverified  # A guess makes its own place no likelier.
+        self._by_course = on_course and just_crossed and self.course.age > tuning.COURSE_SETTLING
         unseen = 0.0 if following else min(context.unseen, tuning.COURSE_SECONDS)
         self.spread = tuning.LEAST_SPREAD + tuning.SPREAD_PER_MISS * self._usual_miss
         self.spread += tuning.SPREAD_PER_SECOND * unseen
@@ -102,7 +111,8 @@ class Expectation(Stateful):
             )
         if certainty > tuning.CERTAIN:
             self.last_certain = box
-        if just_crossed:
+        # A new course has no velocity yet, which only the sightings can give it.
+        if just_crossed and self.course.age > tuning.COURSE_SETTLING:
             miss = (
                 box.distance(self.course.box) / box.side / (tuning.COURSE_GATE + self._usual_miss)
             )

@@ -12,7 +12,7 @@ from keepsight_trackers.parts.filters.response import logistic, ramp
 from keepsight_trackers.result import State
 from keepsight_trackers.runtime.snapshot import Stateful
 
-_FIRST_ODDS, _LOWEST_ODDS = 4.0, -6.0
+_FIRST_ODDS, _LOWEST_ODDS = 3.3, -6.0
 _CERTAINTY_SHARPNESS = 1.5
 
 
@@ -94,6 +94,9 @@ class OcclusionModel(Stateful):
             (tuning.CROSSING_LEARNING, tuning.CROSSING_SIZING) if crossing else (1, 1)
         )
         whole = ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED)
+        exact = ramp(best.cues.overlap, tuning.VAGUE_BOX, tuning.EXACT_BOX)
+        certain *= max(exact, tuning.VAGUE_LEARNING)
+        whole *= exact if seen.grows else max(exact, tuning.VAGUE_SHRINKING)
         return Trust(
             position=likely * learning * best.visibility * max(usual, tuning.SUDDEN_TRUST),
             size=likely * sizing * whole * max(1 - seen.cut, tuning.CUT_SIZING),

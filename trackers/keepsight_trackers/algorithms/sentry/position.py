@@ -5,9 +5,9 @@ from typing import NamedTuple
 import numpy as np
 
 from keepsight_trackers.algorithms.sentry import tuning
-from keepsight_trackers.algorithms.sentry.features import CHANNELS, GRID, filter_features
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Floats
+from keepsight_trackers.parts.features.crop_features import CHANNELS, GRID, filter_features
 from keepsight_trackers.parts.filters.response import clamp, find_peak
 from keepsight_trackers.parts.filters.spatial_filter import SpatialFilter
 from keepsight_trackers.parts.jit import kernel

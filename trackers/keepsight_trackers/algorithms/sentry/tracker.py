@@ -48,7 +48,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._start_at(frame, crop)
 
     def update(self, frame: Frame, context: Context) -> Sighting:
-        self._predict(context)
+        self._predict(frame, context)
         if resting := self._at_rest(frame, context):
             return resting
         following = self._occlusion.following
@@ -89,13 +89,18 @@ class Sentry(Algorithm[SentryParameters]):
         self._bystanders, self._search = Bystanders(), CandidateSearch()
         self._since_look = tuning.NETWORK_INTERVAL
 
-    def _predict(self, context: Context) -> None:
+    def _predict(self, frame: Frame, context: Context) -> None:
         elapsed, occlusion = min(context.elapsed, _LONGEST_STEP), self._occlusion
         if context.unseen and occlusion.state.seen:
             # The group has overruled the last sighting, or the picture was blank.
             occlusion.following, occlusion.state = False, State.OCCLUDED
         self._expectation.advance(
-            context, elapsed, occlusion.following, self._bystanders.just_crossed
+            context,
+            frame.bounds,
+            elapsed,
+            occlusion.following,
+            occlusion.unverified,
+            self._bystanders.just_crossed,
         )
         self._bystanders.advance(context.camera, elapsed, self._expectation.box)
         self._search.advance(context.camera)
@@ -164,6 +169,8 @@ class Sentry(Algorithm[SentryParameters]):
         box = self._expectation.box
         inside = self._inside(frame, box)
         self._occlusion.exited |= inside < tuning.EXIT_SHARE
+        if best is None and context.unseen < tuning.COURSE_SECONDS:
+            return Sighting(box, self._occlusion.confidence, State.OCCLUDED)  # Nobody looked here.
         if best and best.visibility > tuning.UNCOVERED and best.odds < tuning.OCCLUDER_ODDS:
             self._bystanders.see(best)
         cues = HiddenCues(
@@ -232,15 +239,6 @@ class Sentry(Algorithm[SentryParameters]):
         )
         self._occlusion.get_used_to(best.odds, trust.identity * seconds)
         self._rest.note(frame, box, certain, seconds)
-        for rival in rivals:
-            weaker = rival.odds < best.odds - tuning.SWITCH_ODDS
-            if (
-                certain
-                and weaker
-                and not self._bystanders.just_crossed
-                and rival.box.iou(box) < tuning.CLEAR_IOU
-            ):
-                self._appearance.keep_distractor(rival.embedding)
 
     def _inside(self, frame: Frame, box: Box) -> float:
         """How much of the box is in the picture, against how much of the first box was."""

@@ -11,23 +11,26 @@ FILTER_VOTE = 2.5  # The odds that a full response adds to a cell of the network
 FILTER_SHARE, FILTER_REACH = 0.4, 0.25  # How far a clear peak nearby pulls the network's box.
 
 # The filter stands in for the network for this long, while all is steady.
-NETWORK_INTERVAL = 0.075
-STEADY_PEAK, STEADY_ODDS, STEADY_STEP = 0.7, 0.5, 0.25
+NETWORK_INTERVAL = 0.09
+STEADY_PEAK, STEADY_ODDS, STEADY_STEP = 0.62, 0.0, 0.3
 
 # Where the target is expected
 LEAST_SPREAD, SPREAD_PER_MISS, SPREAD_PER_SECOND = 0.15, 2.5, 0.6
 FIRST_MISS, MISS_RATE = 0.1, 0.1
 CENTRE_PRIOR, CLOSE_SPREAD, FAR_SPREAD = 2.0, 0.4, 3.0
-OFF_CENTRE, HOPELESS_ODDS = 0.45, -4.0  # A candidate this far off gets a second look.
+OFF_CENTRE, HOPELESS_ODDS = 0.55, -4.0  # A candidate this far off gets a second look.
 PLACE_COST, PLACE_SLACK, PLACE_SLACK_PER_SECOND = 1.8, 0.5, 0.7
 MOST_COST_FIXED, MOST_COST_MOVING, COST_FADE_SECONDS = 3.0, 1.5, 4.0
 COURSE_AGILITY_FIXED, COURSE_AGILITY_MOVING, COURSE_NOISE = 0.3, 0.7, 0.15
-COURSE_SECONDS, OFF_COURSE = 2.5, 1.5
+COURSE_SETTLING, COURSE_SECONDS, COURSE_INSIDE, OFF_COURSE = 0.4, 2.5, 0.3, 1.5
 DAMPING, DAMPED_MISS = 0.6, 0.15  # How far doubt pulls a steady walker's box to the prediction.
 
 # The box's size: the share of a measured change that is believed, at 15 looks a second
 SIZE_GAIN, ASPECT_GAIN = 0.7, 0.25
 SIZED_COVERED, SIZED_UNCOVERED = 0.65, 0.95  # Visible shares between which sizing fades in.
+# The network's odds of overlap between which its box is believed. One that it doubts, and that
+# is then learned, can swell without end.
+VAGUE_BOX, EXACT_BOX, VAGUE_SHRINKING, VAGUE_LEARNING = 0.4, 1.2, 0.5, 0.3
 # A box that loses this share on one side only, while the filter holds, is partly covered.
 CUT_FROM, CUT_TO, CUT_PEAK_FROM, CUT_PEAK_TO = 0.08, 0.2, 0.3, 0.5
 CUT_SIZING, CUT_LEARNING, CUT_COVER = 0.1, 0.2, 0.45
@@ -67,9 +70,8 @@ SEARCH_SPEED, NEAR_REACH = 6.0, 2.5
 
 # Other objects
 SECOND_PEAK = 5.0  # How far under the first peak of the centre map a second one still counts.
-APART_IOU, CLEAR_IOU = 0.35, 0.1
+APART_IOU = 0.35
 TAKEN_ODDS, TAKEN_IOU = 4.0, 0.4  # What counts against a place where another target is.
-DISTRACTOR_ODDS, DISTRACTOR_MARGIN = 8.0, 0.1
 BYSTANDER_ODDS, OCCLUDER_ODDS, BYSTANDER_SECONDS, HIDDEN_BYSTANDER_SECONDS = -3.0, -1.0, 0.7, 2.0
 BYSTANDER_LOOK, BYSTANDER_PLACE, BYSTANDER_UNSEEN, BYSTANDER_MOST = 10.0, 1.5, -1.0, 4.0
 LONE_CANDIDATE_SHARE = 0.5
