@@ -70,3 +70,10 @@ class Algorithm(Stateful, ABC, Generic[P]):
 
     def correct(self, frame: Frame, box: Box) -> None:
         """Called when the caller corrects the target's box. The next `Context` starts from it."""
+
+    def identity_odds(self, frame: Frame, box: Box) -> float | None:
+        """The log-odds, by look alone, that `box` is on the target; None if it cannot tell."""
+        return None
+
+    def learn_identity(self, frame: Frame, box: Box) -> None:
+        """Called now and then with a detection that is surely of the target, and of it alone."""

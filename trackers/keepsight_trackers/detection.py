@@ -36,8 +36,14 @@ class MatchingSettings(Parameters):
         0.6, 0.0, 1.0, "A weaker detection starts no target, and only keeps an existing one."
     )
     keep_score: float = parameter(0.1, 0.0, 1.0, "A weaker detection is ignored.")
+    confirm_score: float = parameter(
+        0.9, 0.0, 1.0, "A target is reported once its detections together are this sure of it."
+    )
+    follow_seconds: float = parameter(
+        1.0, 0.0, 3600.0, "A detector's target that is in view but missed is hidden after this."
+    )
     retire_seconds: float = parameter(
-        3.0, 0.1, 3600.0, "A detector's target ends once detections have missed it for this long."
+        5.0, 0.1, 3600.0, "A detector's target ends once detections have missed it for this long."
     )
 
 

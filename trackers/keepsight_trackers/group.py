@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
+from contextlib import suppress
 from numbers import Real
 from typing import SupportsFloat
 
@@ -12,6 +13,7 @@ from keepsight_trackers.box import Box
 from keepsight_trackers.detection import Detection, MatchingSettings, checked_detections
 from keepsight_trackers.errors import (
     DuplicateTargetError,
+    InvalidBoxError,
     InvalidFrameError,
     InvalidParameterError,
     SnapshotError,
@@ -27,8 +29,10 @@ from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
 from keepsight_trackers.scene.clock import Clock
 from keepsight_trackers.scene.coordinates import Coordinates, Size
+from keepsight_trackers.tracks.association import Found
 from keepsight_trackers.tracks.conflicts import Conflicts
-from keepsight_trackers.tracks.ids import IdSequence
+from keepsight_trackers.tracks.matcher import Batch, Matcher
+from keepsight_trackers.tracks.stages import match_afterward, track
 from keepsight_trackers.tracks.target import Step, Target, TargetSettings
 
 DEFAULT_LOST_TIMEOUT = 60.0
@@ -68,24 +72,27 @@ class TargetGroup(Stateful):
             )
         self._settings = TargetSettings(tracker, checked, float(lost_timeout), bool(end_on_exit))
         self._drop_ended = drop_ended
-        self._matching = build(MatchingSettings, matching or {})
-        self._limit = self._matching.max_targets
-        self._ids = IdSequence()
+        self._matcher = Matcher(build(MatchingSettings, matching or {}), self._settings)
         self.left_out = 0
         """How many new objects of the latest `update` or `detect` were past the limit."""
         self.clear()
 
     def __len__(self) -> int:
-        return len(self._targets)
+        return sum(target.support.confirmed for target in self._targets.values())
 
     def __contains__(self, target_id: object) -> bool:
-        return target_id in self._targets
+        target = self._targets.get(target_id) if isinstance(target_id, Hashable) else None
+        return target is not None and target.support.confirmed
 
     @property
     def results(self) -> dict[str, Result]:
         """Each target's latest result, in the pixels of the latest frame."""
         outward = self._coordinates.outward
-        return {target_id: outward(target.result) for target_id, target in self._targets.items()}
+        return {
+            target_id: outward(target.result)
+            for target_id, target in self._targets.items()
+            if target.support.confirmed
+        }
 
     @property
     def idle(self) -> bool:
@@ -93,9 +100,14 @@ class TargetGroup(Stateful):
         return not self._targets
 
     @property
+    def bytes_per_target(self) -> int:
+        return self._settings.algorithm.memory_bytes
+
+    @property
     def memory_bytes(self) -> int:
         """About how much memory the targets hold. The camera counts as one more."""
-        return (len(self) + 1) * self._settings.algorithm.memory_bytes if self._targets else 0
+        count = len(self._targets)
+        return (count + 1) * self.bytes_per_target if count else 0
 
     def update(
         self,
@@ -106,8 +118,18 @@ class TargetGroup(Stateful):
         """Tracks every target into the next frame, captured at `time` seconds."""
         picture, time = as_frame(frame), _checked_time(time)
         found = None if detections is None else checked_detections(detections)
-        results = self._update(picture, time)
-        return results if found is None else results | self.detect(picture, found)
+        elapsed = self._clock.advance(time)
+        self._time = self._time + elapsed if time is None else time
+        self._matcher.advance(elapsed)
+        self.left_out = 0
+        if not self._targets:
+            return {} if found is None else self.detect(picture, found)
+        view = self._coordinates.view(picture)
+        self._camera.observe(view, elapsed, [t.result.box for t in self._targets.values()])
+        step = self._step(view, elapsed)
+        batch = None if found is None else Batch(self._found(found), step, 0.0, view)
+        self.left_out = track(self._targets, self._conflicts, self._matcher, step, batch)
+        return self._report()
 
     def detect(
         self,
@@ -117,33 +139,22 @@ class TargetGroup(Stateful):
         earlier: Frame | Pixels | None = None,
         size: Size | None = None,
     ) -> dict[str, Result]:
-        """Takes the detections of the latest frame, or of the `earlier` one at time `at`."""
-        picture, at = as_frame(frame), _checked_time(at)
-        found = sorted(checked_detections(detections), key=lambda each: -each.score)
-        free, self.left_out = dict(self._targets), 0
-        for values, score, label in found:
-            box = Box(*values)
-            if score < self._matching.keep_score or box.shared_area(picture.bounds) < 1:
-                continue
-            fits = {
-                key: box.iou(target.box_at(self._time if at is None else at) or target.result.box)
-                for key, target in free.items()
-                if target.result.label in (label, "")
-            }
-            if fits and fits[key := max(fits, key=fits.__getitem__)] > 0.3:
-                self.correct(key, picture, box, at)
-                target = free.pop(key)
-                target.tag(label, target.result.origin)
-            elif score >= self._matching.start_score and self._matching.new_targets:
-                if len(self) >= self._limit:
-                    self.left_out += 1
-                    continue
-                key = self._ids.take()
-                self.add(key, picture, box, self._time, label=label, origin=Origin.DETECTOR)
-        for target in free.values():
-            unseen = self._time - target.result.last_seen
-            if target.result.origin is Origin.DETECTOR and unseen > self._matching.retire_seconds:
-                target.end()
+        """Takes detections after `update`, whose frame is `frame`, and returns all results anew.
+
+        If they are of an older frame, `at` is its time, and `earlier` the frame itself if it is
+        at hand. Without it, `size` is its size, if that was another.
+        """
+        picture, at, found = as_frame(frame), _checked_time(at), checked_detections(detections)
+        own_frame = None if earlier is None else as_frame(earlier)
+        if not self._targets:
+            self._watch((picture.width, picture.height), picture if found else None)
+        step = self._step(self._coordinates.view(picture), 0.0)
+        late = 0.0 if at is None or self._is_now(at) else max(self._time - at, 0.0)
+        if own_frame:
+            size = own_frame.width, own_frame.height
+            own_frame = own_frame.resized(*self._coordinates.inner)
+        batch = Batch(self._found(found, size), step, late, own_frame if late else step.frame)
+        self.left_out = match_afterward(self._targets, self._matcher, batch)
         return self._report()
 
     def pin(self, target_id: str) -> Result:
@@ -155,31 +166,13 @@ class TargetGroup(Stateful):
 
     def limit_targets(self, count: int) -> None:
         """From now on detections start no target beyond `count`, nor beyond `max_targets`."""
-        self._limit = min(count, self._matching.max_targets)
+        self._matcher.limit = min(count, self._matcher.settings.max_targets)
 
     def use_id_prefix(self, prefix: str) -> None:
         """Begins the ids of new targets with `prefix`. A stale snapshot needs an unused one."""
-        self._ids.prefix = prefix
+        self._matcher.ids.prefix = prefix
         for target_id in self._targets:
-            self._ids.skip(target_id)
-
-    def _update(self, picture: Frame, time: float | None) -> dict[str, Result]:
-        self.left_out = 0
-        elapsed = self._clock.advance(time)
-        self._time = self._time + elapsed if time is None else time
-        if not self._targets:
-            return {}
-        view = self._coordinates.view(picture)
-        self._camera.observe(view, elapsed, [t.result.box for t in self._targets.values()])
-        self._track(Step(view, self._camera, self._time, elapsed, self._clock.interval))
-        return self._report()
-
-    def _report(self) -> dict[str, Result]:
-        results = self.results
-        for target_id, result in results.items():
-            if result.state is State.ENDED and self._drop_ended:
-                self.remove(target_id)
-        return results
+            self._matcher.ids.skip(target_id)
 
     def add(
         self,
@@ -224,7 +217,7 @@ class TargetGroup(Stateful):
         if not self._targets:
             self._begin(size, None)
         target.tag(label, origin)
-        self._ids.skip(target_id)
+        self._matcher.ids.skip(target_id)
         self._targets[target_id] = target
         return self._coordinates.outward(target.result)
 
@@ -247,7 +240,7 @@ class TargetGroup(Stateful):
         at = _checked_time(at)
         view = self._coordinates.view(picture)
         drawn = self._coordinates.inward(drawn)
-        if at is None or math.isclose(at, self._time, rel_tol=0, abs_tol=self._clock.interval / 2):
+        if at is None or self._is_now(at):
             target.correct(view, drawn, self._time, forget)
             return self._keep(target_id, target, drawn, self._time)
         target.correct_late(view, drawn, at, self._time, forget)
@@ -282,9 +275,10 @@ class TargetGroup(Stateful):
         picture, drawn = _checked_box(frame, box)
         size = self._coordinates.inner if self._targets else (picture.width, picture.height)
         group = copy.copy(self)
+        group._matcher = copy.copy(self._matcher)
         group._begin(size, _checked_time(time), picture)
         view, drawn = group._coordinates.view(picture), group._coordinates.inward(drawn)
-        if forget or target_id not in self._targets:
+        if forget or target_id not in self:
             target = Target(self._settings, view, drawn, group._time)
             known = self.results.get(target_id)
             target.tag(*((known.label, known.origin) if known else (label, Origin.CALLER)))
@@ -320,8 +314,7 @@ class TargetGroup(Stateful):
 
     def remove(self, target_id: str) -> None:
         self._target(target_id)
-        del self._targets[target_id]
-        self._conflicts.forget(target_id)
+        self._drop(target_id)
 
     def clear(self) -> None:
         """Removes every target; the next may be in another video."""
@@ -330,7 +323,7 @@ class TargetGroup(Stateful):
     def allowed_reduction(self, detections: Iterable[Detection] = ()) -> int:
         """By how much (1, 2, 4 or 8) the next frame may be shrunk at no cost to any target."""
         detail = self._settings.algorithm.detail
-        boxes = [result.box for result in self.results.values()]
+        boxes = [self._coordinates.outward_box(t.result.box) for t in self._targets.values()]
         boxes += [Box(*detection.box) for detection in detections]
         spare = min((box.side / detail for box in boxes), default=8)
         return max(reduction for reduction in _REDUCTIONS if reduction <= max(spare, 1))
@@ -346,53 +339,65 @@ class TargetGroup(Stateful):
             raise SnapshotError("the snapshot is not of a target group")
         return group
 
-    def _track(self, step: Step) -> None:
-        """Predict, look, resolve, learn. Nothing is learned until a sighting is known to stand."""
-        targets = self._targets
-        predicted = {target_id: target.predict(step) for target_id, target in targets.items()}
-        occupied = {key: box for key, box in predicted.items() if not targets[key].result.occluded}
-        sightings = {
-            target_id: target.look(step, self._conflicts.rivals(target_id, occupied))
-            for target_id, target in targets.items()
-        }
-        claims = {
-            target_id: targets[target_id].claim(sighting)
-            for target_id, sighting in sightings.items()
-            if sighting.state.seen or sighting.doubtful
-        }
-        losers = self._conflicts.losers(claims)
-        for target_id, target in targets.items():
-            if target_id in losers:
-                target.reject(step)
-            else:
-                target.accept(sightings[target_id], step)
+    def _step(self, view: Frame, elapsed: float) -> Step:
+        return Step(view, self._camera, self._time, elapsed, self._clock.interval)
+
+    def _found(self, detections: list[Detection], size: Size | None = None) -> list[Found]:
+        """The detections that count, in the targets' coordinates."""
+        settings, found = self._matcher.settings, []
+        for box, score, label in detections:
+            # Detectors do give slivers, and boxes beyond the edge.
+            with suppress(InvalidBoxError):
+                inside = Box.checked(box, *(size or self._coordinates.outer))
+                inward = self._coordinates.inward(inside, size)
+                if score >= min(settings.keep_score, settings.start_score):
+                    found.append(Found(inward, score, label, score >= settings.start_score))
+        return found
+
+    def _report(self) -> dict[str, Result]:
+        results = self.results
+        for target_id, target in list(self._targets.items()):
+            dropped = self._drop_ended or target.result.origin is Origin.DETECTOR
+            if target.result.state is State.ENDED and dropped:
+                self._drop(target_id)
+        return results
+
+    def _drop(self, target_id: str) -> None:
+        del self._targets[target_id]
+        self._conflicts.forget(target_id)
+
+    def _is_now(self, time: float) -> bool:
+        return math.isclose(time, self._time, rel_tol=0, abs_tol=self._clock.interval / 2)
 
     def _begin(self, size: Size, time: float | None, picture: Frame | None = None) -> None:
         """Starts afresh, with no targets, in the coordinates of a picture of `size`."""
         self._targets = {}
         self._conflicts = Conflicts()
+        self._clock, self._time = Clock(last_time=time), time or 0.0
+        self._watch(size, picture)
+
+    def _watch(self, size: Size, picture: Frame | None) -> None:
         self._coordinates = Coordinates(size, size)
         self._camera = Camera(self._settings.algorithm.watches_camera)
-        self._clock, self._time = Clock(last_time=time), time or 0.0
         if picture is not None:
             self._camera.observe(self._coordinates.view(picture), 0.0, [])
 
     def _keep(self, target_id: str, target: Target, drawn: Box, at: float) -> Result:
         """Takes in a target that the caller has boxed at `drawn` on the frame at time `at`."""
         self._targets[target_id] = target
-        self._ids.skip(target_id)
+        self._matcher.ids.skip(target_id)
         seen = {key: t.box_at(at) for key, t in self._targets.items() if not t.result.occluded}
         self._conflicts.note_drawn(target_id, drawn, seen)
         self._camera.mark_target(target.result.box)
         return self._coordinates.outward(target.result)
 
     def _target(self, target_id: str) -> Target:
-        if target_id not in self._targets:
+        if target_id not in self:
             raise UnknownTargetError(f"there is no target {target_id!r:.80}")
         return self._targets[target_id]
 
     def _check_new(self, target_id: str) -> None:
-        if target_id in self._targets:
+        if target_id in self:
             raise DuplicateTargetError(f"there is already a target {target_id!r:.80}")
 
 

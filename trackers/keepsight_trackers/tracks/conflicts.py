@@ -18,6 +18,7 @@ class Claim(NamedTuple):
 
     box: Box
     strength: float
+    label: str = ""
 
 
 class Conflicts(Stateful):
@@ -40,7 +41,10 @@ class Conflicts(Stateful):
     def rivals(self, target_id: str, boxes: Mapping[str, Box]) -> list[Box]:
         """The boxes of the targets that must be on other objects than this one."""
         own = {target_id}.union(*(pair for pair in self._together if target_id in pair))
-        return [box for other_id, box in boxes.items() if other_id not in own]
+        others = dict(boxes)  # In a crowd, a copy is far quicker than a loop.
+        for own_id in own:
+            others.pop(own_id, None)
+        return list(others.values())
 
     def losers(self, claims: Mapping[str, Claim]) -> set[str]:
         """The targets whose sighting is of an object that another has a stronger claim to."""
@@ -58,6 +62,8 @@ class Conflicts(Stateful):
         for row, column in np.argwhere(merged):
             stronger, weaker = ranked[row], ranked[column]
             together = {(stronger, weaker), (weaker, stronger)} & set(self._together)
-            if stronger not in losers and not together:
+            # A rider and a bicycle may share a box.
+            kinds = {claims[stronger].label, claims[weaker].label} - {""}
+            if stronger not in losers and not together and len(kinds) < 2:
                 losers.add(weaker)
         return losers

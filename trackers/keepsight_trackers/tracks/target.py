@@ -18,6 +18,7 @@ from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
 from keepsight_trackers.tracks.conflicts import Claim
 from keepsight_trackers.tracks.portrait import open_portrait, take_portrait
+from keepsight_trackers.tracks.support import Support
 from keepsight_trackers.tracks.trajectory import Trajectory
 
 PREDICTION_HORIZON = 3.0
@@ -33,6 +34,8 @@ _SURPRISE_KEPT = 0.8
 _OVERRULED_CONFIDENCE = 0.1
 _MOST_UNSEEN_CONFIDENCE = 0.5
 _DAMAGED_TRUST = 0.75
+_MISSED_HANDICAP = 0.5
+_CLOSE_IOU = 0.9
 
 
 @dataclass(frozen=True)
@@ -60,11 +63,12 @@ class Step(NamedTuple):
 
 
 class Target(Stateful):
-    """On each frame call `predict`, `look`, and then `accept` or `reject`."""
+    """On each frame call `predict`, `look`, and then `accept`."""
 
     def __init__(self, settings: TargetSettings, frame: Frame, box: Box, time: float) -> None:
         self._settings = settings
         self._label, self._origin = "", Origin.CALLER
+        self.support = Support(box)
         self._learn_afresh(frame, box)
         self.restart(box, time)
 
@@ -88,6 +92,8 @@ class Target(Stateful):
 
     def tag(self, label: str, origin: Origin) -> None:
         self._label, self._origin = label, origin
+        if origin is not Origin.DETECTOR:
+            self.support.suspended, self.support.misses = False, 0
         self.result = replace(self.result, label=label, origin=origin)
 
     def end(self) -> None:
@@ -106,7 +112,7 @@ class Target(Stateful):
         if self._is_paused(step):
             return Sighting(self.result.box, self.result.confidence, self.result.state)
         unseen = Sighting(self._predicted, 0.0, State.OCCLUDED)
-        if step.camera.picture.blank:
+        if step.camera.picture.blank or self.support.suspended:
             return unseen
         if step.camera.picture.switched_colour and not self._colours_outdated:
             self._forget_colours(step.frame)
@@ -128,7 +134,19 @@ class Target(Stateful):
 
     def claim(self, sighting: Sighting) -> Claim:
         """A target that has strayed from its predictions has the weaker right to an object."""
-        return Claim(sighting.box, sighting.confidence - self._surprise_at(sighting.box))
+        strength = sighting.confidence - self._surprise_at(sighting.box)
+        unsupported = self.support.misses > 0 or not self.support.confirmed
+        return Claim(sighting.box, strength - _MISSED_HANDICAP * unsupported, self._label)
+
+    def hidden_for(self, sighting: Sighting, step: Step) -> float:
+        """The seconds for which the target will have been hidden, if the sighting stands."""
+        return 0.0 if sighting.state.seen else self._unseen + step.watched
+
+    def recall(self, step: Step, late: float) -> tuple[Box, float]:
+        """The box of `late` seconds ago, and for how long the target had then been hidden."""
+        return (
+            self._trajectory.recall(step.time - late) if late else (self.result.box, self._unseen)
+        )
 
     def accept(self, sighting: Sighting, step: Step) -> None:
         """Lets the sighting stand, and learns from it."""
@@ -147,10 +165,9 @@ class Target(Stateful):
         else:
             self._hide(box, confidence, frame.bounds, step.watched, sighting.doubtful)
 
-    def reject(self, step: Step) -> None:
-        """Drops the sighting, which was of another target, and goes on by prediction."""
-        self._trajectory.assume(self._predicted, step.time)
-        self._hide(self._predicted, _OVERRULED_CONFIDENCE, step.frame.bounds, step.watched)
+    def overruled(self) -> Sighting:
+        """Stands in for a sighting that was of another target: it goes on by prediction."""
+        return Sighting(self._predicted, _OVERRULED_CONFIDENCE, State.OCCLUDED)
 
     def box_at(self, time: float) -> Box | None:
         return self._trajectory.box_at(time)
@@ -160,13 +177,42 @@ class Target(Stateful):
         then = self.box_at(at)
         if then is None or then.iou(box) < _AGREEING_IOU:
             return None
-        (x, y), (old_x, old_y) = box.centre, then.centre
-        moved = self._trajectory.box.shifted(x - old_x, y - old_y)
-        moved = moved.grown(box.width / then.width, box.height / then.height)
-        return self._confined(moved, bounds)
+        return self._offset(then, box, bounds)
+
+    def nudge(self, step: Step, reported: Box, better: Box) -> None:
+        """Moves the track by the offset between two boxes of one frame, which may be long past."""
+        box = self._offset(reported, better, step.frame.bounds)
+        if self.result.state.seen and not step.frame.damaged and reported.iou(better) < _CLOSE_IOU:
+            self.algorithm.correct(step.frame, box)
+        self.place(box)
+
+    def resume(self, step: Step, box: Box, late: float, frame: Frame | None) -> None:
+        """Starts the track again at a detection of `late` seconds ago, made on `frame`."""
+        was_hidden = self.result.occluded or self.result.found_again
+        self.restart(box, step.time - late)
+        self._trajectory = Trajectory(box, step.time - late, self.support.velocity)
+        if frame is None:
+            box = self._confined(self.support.course(0.0), step.frame)
+        if not (frame or step.frame).damaged:
+            self.algorithm.correct(frame or step.frame, box)
+        if late:
+            self.catch_up(step, late)
+        step.camera.mark_target(self.result.box)
+        self.result = replace(self.result, found_again=was_hidden and self.result.state.seen)
+
+    def catch_up(self, step: Step, late: float) -> None:
+        """Goes in one step from a frame of `late` seconds ago to the latest."""
+        step = step._replace(elapsed=late)
+        self.predict(step)
+        self.accept(self.look(step, []), step)
+
+    def withhold(self, step: Step) -> None:
+        """Calls the target hidden, whatever its tracker says."""
+        self._hide(self.result.box, _OVERRULED_CONFIDENCE, step.frame.bounds, step.watched)
 
     def correct(self, frame: Frame, box: Box, time: float, forget: bool) -> None:
         self._drawn = box
+        self.support.renew()
         self._trajectory.move_to(box)
         if forget:
             self._learn_afresh(frame, box)
@@ -176,6 +222,7 @@ class Target(Stateful):
 
     def correct_late(self, frame: Frame, box: Box, at: float, time: float, forget: bool) -> None:
         """Takes in a box that was drawn on the earlier frame at time `at`."""
+        self.support.suspended = False
         if moved := self.carried_forward(box, at, frame.bounds):
             self.correct(frame, moved, time, forget)
         elif forget:
@@ -193,6 +240,12 @@ class Target(Stateful):
     def place(self, box: Box) -> None:
         self._trajectory.move_to(box)
         self.result = replace(self.result, box=box)
+
+    def _offset(self, reported: Box, better: Box, bounds: Box) -> Box:
+        (x, y), (old_x, old_y) = better.centre, reported.centre
+        moved = self._trajectory.box.shifted(x - old_x, y - old_y)
+        moved = moved.grown(better.width / reported.width, better.height / reported.height)
+        return self._confined(moved, bounds)
 
     def _show(self, box: Box, confidence: float, state: State, time: float) -> None:
         self._unseen = 0.0

@@ -20,10 +20,13 @@ _AGILITY_FIXED_CAMERA = 0.25
 
 
 class Trajectory(Stateful):
-    def __init__(self, box: Box, time: float) -> None:
+    def __init__(self, box: Box, time: float, velocity: tuple[float, float] = (0.0, 0.0)) -> None:
         self.box = box
         self._motion = _at_rest(box)
-        self._reported = np.tile([time, *box], (_REMEMBERED_FRAMES, 1))
+        self._motion.velocity = velocity
+        self._reported = np.tile([time, *box, time], (_REMEMBERED_FRAMES, 1))
+        """Each frame's time and box, and the time of the last measurement up to then."""
+        self._measured_at = time
         self._count = 0
         self._coasted = False
 
@@ -44,6 +47,7 @@ class Trajectory(Stateful):
             self._motion = _at_rest(box)
         noise = _JITTER * box.side / max(confidence, _LEAST_CONFIDENCE) ** 2
         self._motion.measure(box.centre, noise)
+        self._measured_at = time
         self.assume(box, time)
         self._coasted = False
 
@@ -51,20 +55,29 @@ class Trajectory(Stateful):
         """Moves on to a box that is no measurement."""
         self.box, self._coasted = box, True
         self._count += 1
-        self._reported[self._count % _REMEMBERED_FRAMES] = (time, *box)
+        self._reported[self._count % _REMEMBERED_FRAMES] = (time, *box, self._measured_at)
 
     def box_at(self, time: float) -> Box | None:
         """The box of the frame nearest to `time`, or None if that is older than all remembered."""
         times = self._reported[:, 0]
         if time < times.min() - _SAME_MOMENT:
             return None
-        return Box(*self._reported[np.abs(times - time).argmin(), 1:].tolist())
+        return Box(*self._reported[np.abs(times - time).argmin(), 1:5].tolist())
+
+    def recall(self, time: float) -> tuple[Box, float]:
+        """The box at `time`, between frames if need be, and for how long it had been a guess."""
+        rows = self._reported[np.argsort(self._reported[:, 0])]
+        x, y, width, height, measured_at = (
+            float(np.interp(time, rows[:, 0], column)) for column in rows.T[1:]
+        )
+        guessed_for = time - measured_at
+        return Box(x, y, width, height), guessed_for if guessed_for > _SAME_MOMENT else 0.0
 
     def move_to(self, box: Box) -> None:
         """Moves the whole track, so that late corrections do not apply the same offset again."""
         (x, y), (old_x, old_y) = box.centre, self.box.centre
         self._reported[:, 1:3] += np.subtract(box[:2], self.box[:2])
-        self._reported[:, 3:] *= np.divide(box[2:], self.box[2:])
+        self._reported[:, 3:5] *= np.divide(box[2:], self.box[2:])
         self._motion.shift(x - old_x, y - old_y)
         self.box = box
 

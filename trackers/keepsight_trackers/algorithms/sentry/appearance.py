@@ -12,7 +12,7 @@ from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.histogram import ColourModel
 from keepsight_trackers.parts.filters.correlation import blend
 from keepsight_trackers.parts.filters.response import clamp
-from keepsight_trackers.parts.network.layout import KEY_CHANNELS, TEMPLATE_CELLS
+from keepsight_trackers.parts.network.layout import CELLS, KEY_CHANNELS, TEMPLATE_CELLS
 from keepsight_trackers.parts.network.reading import Crop, Proposal, Reading
 from keepsight_trackers.runtime.snapshot import Stateful
 
@@ -22,9 +22,11 @@ _FIRST, _MEAN, _VIEWS = 0, 1, 2
 # Past these limits a cue says nothing more.
 _SAME_LIMIT, _VISIBLE_LIMIT, _OVERLAP_LIMIT, _DROP_LIMIT = 7.0, 4.0, 3.0, 0.03
 _FIRST_COSINE, _FIRST_PROMINENCE, _LEAST_PROMINENCE = 0.9, 0.15, 0.12
-_MOST_TEMPLATE_RATE = 0.7
+_MOST_TEMPLATE_RATE, _DETECTED_TEMPLATE_RATE = 0.7, 0.3
 _COLOUR_BITS, _COLOUR_SIDE = 4, 28
 _COLOUR_PLACES = (np.arange(_COLOUR_SIDE, dtype=np.float32) + 0.5) / _COLOUR_SIDE
+_OFF_MIDDLE = (np.arange(CELLS, dtype=np.float32) - (CELLS - 1) / 2) ** 2
+_MIDDLE_CELLS = -np.add.outer(_OFF_MIDDLE, _OFF_MIDDLE)
 
 
 class Appearance(Stateful):
@@ -34,6 +36,8 @@ class Appearance(Stateful):
         reading = Reading(crop, None, self.templates)
         self.templates[:] = reading.template(crop.box)
         self._slow_template = self.templates[_RECENT].copy()
+        self._detected_template = self.templates[_FIRST].copy()
+        """Is learned only from clear detections, so a track that strays does not spoil it."""
         self.colours = ColourModel(_COLOUR_BITS)
         """Only guides the search."""
         self._learn_colours(crop, crop.box, 1.0)
@@ -54,6 +58,15 @@ class Appearance(Stateful):
             min(best - self._usual_cosine, _DROP_LIMIT),
             0.0 if foreground is None else min(foreground / self._prominence - 1, 0.0),
         )
+
+    def odds_in(self, crop: Crop) -> float:
+        """That the object in the crop's own box is the target."""
+        templates = np.stack((self._detected_template, self.templates[_RECENT]))
+        return Reading(crop, None, templates).proposal(_MIDDLE_CELLS).same
+
+    def learn_detected(self, crop: Crop) -> None:
+        template = Reading(crop, None, self.templates).template(crop.box)
+        blend(self._detected_template, template, _DETECTED_TEMPLATE_RATE)
 
     def learn(
         self, reading: Reading, box: Box, embedding: Floats, seconds: float, lasting: bool = True

@@ -83,6 +83,12 @@ class Sentry(Algorithm[SentryParameters]):
             self._appearance.start_over(reading, box)
             self._start_at(frame, crop)
 
+    def identity_odds(self, frame: Frame, box: Box) -> float:
+        return self._appearance.odds_in(Crop(frame, box))
+
+    def learn_identity(self, frame: Frame, box: Box) -> None:
+        self._appearance.learn_detected(Crop(frame, box))
+
     def _start_at(self, frame: Frame, crop: Crop) -> None:
         self._filter, self._occlusion = PositionFilter(crop), OcclusionModel(self.parameters)
         self._expectation, self._rest = Expectation(crop.box), RestingPlace(frame, crop.box)

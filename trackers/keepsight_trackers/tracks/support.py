@@ -1,0 +1,96 @@
+"""What detections have said of one target: where it is heading, and whether it is real."""
+
+from keepsight_trackers.box import Box
+from keepsight_trackers.detection import MatchingSettings
+from keepsight_trackers.parts.filters.kalman import ConstantVelocity
+from keepsight_trackers.runtime.snapshot import Stateful
+from keepsight_trackers.scene.camera import Camera
+
+SAME_MOMENT = 1e-3
+
+# In sides of the box: the noise of a detection, of the first velocity, and of the velocity over a
+# second.
+_JITTER, _FIRST_SPEED, _AGILITY = 0.1, 2.0, 0.4
+_LONGEST_COAST = 3.0
+# Each second of being detected earns this many of being followed, and remembered, when missed.
+_FOLLOWED_PER_SECOND, _REMEMBERED_PER_SECOND = 1.0, 4.0
+_LEAST_FOLLOWED, _LEAST_REMEMBERED = 0.05, 0.5
+_SEARCH_SECONDS = 0.5
+"""How long a hidden target is searched for, before finding it is left to the detector."""
+_EXIT_SECONDS = 0.5
+_MISSES_TO_END = 2
+_VIEW_SECONDS = 0.25
+
+
+class Support(Stateful):
+    """Its seconds run up to the frame that a batch was made on, however late that came."""
+
+    def __init__(self, box: Box, doubt: float = 0.0, late: float = 0.0) -> None:
+        self.doubt = doubt
+        """The chance that all its detections were false. It is 0 once the target is confirmed."""
+        self.since_hit = self.age = late
+        self.hits = self.misses = self.duplicates = 0
+        self.suspended = False
+        """Its pixels are not looked for, and only a detection brings it back."""
+        self._box = box
+        self._motion = ConstantVelocity(box.centre, _JITTER * box.side, _FIRST_SPEED * box.side)
+        self._detected_seconds = self._missed_seconds = self._viewed_at = 0.0
+
+    @property
+    def confirmed(self) -> bool:
+        return self.doubt == 0
+
+    @property
+    def velocity(self) -> tuple[float, float]:
+        return self._motion.velocity
+
+    def advance(self, camera: Camera, elapsed: float) -> None:
+        self.since_hit += elapsed
+        self.age += elapsed
+        self._box = camera.carry(self._box)
+        self._motion.position = self._box.centre
+
+    def course(self, late: float) -> Box:
+        """Where the detections alone say that the target was, `late` seconds ago."""
+        seconds, (vx, vy) = min(self.since_hit - late, _LONGEST_COAST), self.velocity
+        return self._box.shifted(vx * seconds, vy * seconds)
+
+    def is_news(self, late: float) -> bool:
+        """Whether a batch is of a later frame than the target's last detection."""
+        return self.since_hit - late > SAME_MOMENT
+
+    def is_view_due(self) -> bool:
+        """Says yes only a few times a second, since learning a view costs a run of the network."""
+        due = self.age - self._viewed_at > _VIEW_SECONDS
+        self._viewed_at = self.age if due else self._viewed_at
+        return due
+
+    def hit(self, box: Box, score: float, late: float, interval: float) -> None:
+        seconds = self.since_hit - late
+        self._motion.predict(min(seconds, _LONGEST_COAST), _AGILITY * box.side)
+        self._motion.measure(box.centre, _JITTER * box.side)
+        self._box = box.centred_on(self._motion.position)
+        self._detected_seconds += score * min(seconds, interval)
+        self.doubt *= 1 - score
+        self.hits += 1
+        self.renew(late)
+
+    def renew(self, late: float = 0.0) -> None:
+        """Called when a detection or the caller vouches for the target."""
+        self.since_hit, self._missed_seconds = late, 0.0
+        self.misses, self.suspended = 0, False
+
+    def miss(self, seconds: float, hidden_for: float, settings: MatchingSettings) -> None:
+        """`seconds` is the time for which the detector should have seen the target, and did not."""
+        self.misses += 1
+        self._missed_seconds += seconds
+        earned = _LEAST_FOLLOWED + _FOLLOWED_PER_SECOND * self._detected_seconds
+        self.suspended |= self._missed_seconds > min(earned, settings.follow_seconds)
+        self.suspended |= hidden_for > _SEARCH_SECONDS
+
+    def is_spent(self, late: float, left: bool, settings: MatchingSettings) -> bool:
+        """Whether the target should end. `left` says that it has gone out of the picture."""
+        earned = _LEAST_REMEMBERED + _REMEMBERED_PER_SECOND * self._detected_seconds
+        patience = min(_EXIT_SECONDS if left else earned, settings.retire_seconds)
+        waited = not self.confirmed or self.since_hit - late > patience
+        return self.misses >= _MISSES_TO_END and waited
