@@ -33,6 +33,7 @@ class Reason(StrEnum):
     OPEN_TIMEOUT = auto()
     INTERNAL = auto()
     OUT_OF_MEMORY = auto()
+    INVALID_DETECTION = auto()
 
 
 class DrainReason(StrEnum):

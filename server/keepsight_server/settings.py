@@ -85,7 +85,7 @@ class Settings(BaseSettings):
         description="Memory for one worker's sessions. Default: from the container or the machine.",
     )
     max_targets: int = Field(
-        default=64, ge=1, le=MAX_TARGETS, description="Targets in one session."
+        default=256, ge=1, le=MAX_TARGETS, description="Targets in one session."
     )
     history_seconds: float = Field(
         default=10.0, ge=0, le=60, description="How far back a late command can reach."

@@ -54,6 +54,10 @@ def box_message(box):
     return pb.Box(**dict(zip(("x", "y", "width", "height"), box, strict=True)))
 
 
+def detections(boxes, label="figure"):
+    return pb.Detections(items=[pb.Detection(box=box_message(box), label=label) for box in boxes])
+
+
 def boxes(result):
     return {t.target_id: (t.box.x, t.box.y, t.box.width, t.box.height) for t in result.targets}
 

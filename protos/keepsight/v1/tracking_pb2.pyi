@@ -97,7 +97,8 @@ class _OverloadPolicyEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Overlo
     """Nothing is dropped. Flow control slows the sender."""
     OVERLOAD_POLICY_KEEP_LATEST: _OverloadPolicy.ValueType  # 2
     """A frame with a newer one waiting behind it is answered as SKIPPED. No command is lost, and
-    the frame that a command applies to is never skipped. Video is still decoded.
+    the frame that a command applies to is never skipped. A frame with detections is skipped only
+    for a newer one that has detections too. Video is still decoded.
     """
 
 class OverloadPolicy(_OverloadPolicy, metaclass=_OverloadPolicyEnumTypeWrapper):
@@ -109,7 +110,8 @@ OVERLOAD_POLICY_WAIT: OverloadPolicy.ValueType  # 1
 """Nothing is dropped. Flow control slows the sender."""
 OVERLOAD_POLICY_KEEP_LATEST: OverloadPolicy.ValueType  # 2
 """A frame with a newer one waiting behind it is answered as SKIPPED. No command is lost, and
-the frame that a command applies to is never skipped. Video is still decoded.
+the frame that a command applies to is never skipped. A frame with detections is skipped only
+for a newer one that has detections too. Video is still decoded.
 """
 Global___OverloadPolicy: _TypeAlias = OverloadPolicy  # noqa: Y015
 
@@ -261,6 +263,34 @@ FRAME_OUTCOME_FAILED: FrameOutcome.ValueType  # 5
 """It was bad: see the error. The targets are as they were."""
 Global___FrameOutcome: _TypeAlias = FrameOutcome  # noqa: Y015
 
+class _TargetOrigin:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _TargetOriginEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TargetOrigin.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    TARGET_ORIGIN_UNSPECIFIED: _TargetOrigin.ValueType  # 0
+    """Not given, as by release 0.1.0, where the caller starts every target."""
+    TARGET_ORIGIN_CALLER: _TargetOrigin.ValueType  # 1
+    """The caller added it. Detections correct it, and their absence never ends it."""
+    TARGET_ORIGIN_DETECTOR: _TargetOrigin.ValueType  # 2
+    """Detections started it, and it ends when they stop matching it."""
+    TARGET_ORIGIN_PINNED: _TargetOrigin.ValueType  # 3
+    """Detections started it, and the caller has pinned it. It now lives as the caller's own do."""
+
+class TargetOrigin(_TargetOrigin, metaclass=_TargetOriginEnumTypeWrapper):
+    """Who started a target."""
+
+TARGET_ORIGIN_UNSPECIFIED: TargetOrigin.ValueType  # 0
+"""Not given, as by release 0.1.0, where the caller starts every target."""
+TARGET_ORIGIN_CALLER: TargetOrigin.ValueType  # 1
+"""The caller added it. Detections correct it, and their absence never ends it."""
+TARGET_ORIGIN_DETECTOR: TargetOrigin.ValueType  # 2
+"""Detections started it, and it ends when they stop matching it."""
+TARGET_ORIGIN_PINNED: TargetOrigin.ValueType  # 3
+"""Detections started it, and the caller has pinned it. It now lives as the caller's own do."""
+Global___TargetOrigin: _TypeAlias = TargetOrigin  # noqa: Y015
+
 class _TargetState:
     ValueType = _typing.NewType("ValueType", _builtins.int)
     V: _TypeAlias = ValueType  # noqa: Y015
@@ -282,8 +312,8 @@ class _TargetStateEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_TargetSta
     TARGET_STATE_LOST: _TargetState.ValueType  # 5
     """Unseen too long to predict, and still searched for. The box is the last known."""
     TARGET_STATE_ENDED: _TargetState.ValueType  # 6
-    """Unseen past the lost timeout, or gone from the picture under end_on_exit. Reported once, then
-    dropped.
+    """Unseen past the lost timeout, or gone from the picture under end_on_exit. A detector's target
+    also ends when detections stop matching it, or it is merged. Reported once, then dropped.
     """
     TARGET_STATE_DORMANT: _TargetState.ValueType  # 7
     """Not searched for: it was hidden when it was stored, and its record has no picture of it. A
@@ -308,8 +338,8 @@ TARGET_STATE_OUT_OF_VIEW: TargetState.ValueType  # 4
 TARGET_STATE_LOST: TargetState.ValueType  # 5
 """Unseen too long to predict, and still searched for. The box is the last known."""
 TARGET_STATE_ENDED: TargetState.ValueType  # 6
-"""Unseen past the lost timeout, or gone from the picture under end_on_exit. Reported once, then
-dropped.
+"""Unseen past the lost timeout, or gone from the picture under end_on_exit. A detector's target
+also ends when detections stop matching it, or it is merged. Reported once, then dropped.
 """
 TARGET_STATE_DORMANT: TargetState.ValueType  # 7
 """Not searched for: it was hidden when it was stored, and its record has no picture of it. A
@@ -378,7 +408,7 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     ERROR_REASON_UNKNOWN_TRACKER: _ErrorReason.ValueType  # 12
     """No tracker has that name."""
     ERROR_REASON_INVALID_PARAMETER: _ErrorReason.ValueType  # 13
-    """A tracker parameter is unknown or out of bounds."""
+    """A tracker parameter or a matching setting is unknown or out of bounds."""
     ERROR_REASON_SESSION_NOT_FOUND: _ErrorReason.ValueType  # 14
     """The session expired, was deleted or never existed."""
     ERROR_REASON_SESSION_EXISTS: _ErrorReason.ValueType  # 15
@@ -399,6 +429,8 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """A fault in the server. Its log has the details."""
     ERROR_REASON_OUT_OF_MEMORY: _ErrorReason.ValueType  # 23
     """The worker has no memory left for this frame or its decoder."""
+    ERROR_REASON_INVALID_DETECTION: _ErrorReason.ValueType  # 24
+    """A detection's box is not finite, its score or label is out of range, or there are too many."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """The cause of an error."""
@@ -430,7 +462,7 @@ ERROR_REASON_INVALID_REQUEST: ErrorReason.ValueType  # 11
 ERROR_REASON_UNKNOWN_TRACKER: ErrorReason.ValueType  # 12
 """No tracker has that name."""
 ERROR_REASON_INVALID_PARAMETER: ErrorReason.ValueType  # 13
-"""A tracker parameter is unknown or out of bounds."""
+"""A tracker parameter or a matching setting is unknown or out of bounds."""
 ERROR_REASON_SESSION_NOT_FOUND: ErrorReason.ValueType  # 14
 """The session expired, was deleted or never existed."""
 ERROR_REASON_SESSION_EXISTS: ErrorReason.ValueType  # 15
@@ -451,6 +483,8 @@ ERROR_REASON_INTERNAL: ErrorReason.ValueType  # 22
 """A fault in the server. Its log has the details."""
 ERROR_REASON_OUT_OF_MEMORY: ErrorReason.ValueType  # 23
 """The worker has no memory left for this frame or its decoder."""
+ERROR_REASON_INVALID_DETECTION: ErrorReason.ValueType  # 24
+"""A detection's box is not finite, its score or label is out of range, or there are too many."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 class _ParameterType:
@@ -694,6 +728,26 @@ class SessionSettings(_message.Message):
         def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
         def WhichOneof(self, oneof_group: _Never) -> None: ...
 
+    @_typing.final
+    class MatchingEntry(_message.Message):
+        DESCRIPTOR: _descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: _builtins.int
+        VALUE_FIELD_NUMBER: _builtins.int
+        key: _builtins.str
+        value: _builtins.float
+        def __init__(
+            self,
+            *,
+            key: _builtins.str = ...,
+            value: _builtins.float = ...,
+        ) -> None: ...
+        _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+        def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+        _ClearFieldArgType: _TypeAlias = _typing.Literal["key", b"key", "value", b"value"]  # noqa: Y015
+        def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+        def WhichOneof(self, oneof_group: _Never) -> None: ...
+
     TRACKER_FIELD_NUMBER: _builtins.int
     PARAMETERS_FIELD_NUMBER: _builtins.int
     CODEC_FIELD_NUMBER: _builtins.int
@@ -702,6 +756,7 @@ class SessionSettings(_message.Message):
     LOST_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     LABELS_FIELD_NUMBER: _builtins.int
     END_ON_EXIT_FIELD_NUMBER: _builtins.int
+    MATCHING_FIELD_NUMBER: _builtins.int
     tracker: _builtins.str
     """A name from ListTrackers. Empty means the default tracker."""
     codec: Global___Codec.ValueType
@@ -722,6 +777,12 @@ class SessionSettings(_message.Message):
     def labels(self) -> _containers.ScalarMap[_builtins.str, _builtins.str]:
         """The caller's own notes, shown by ListSessions: up to 32, of 256 bytes a key or value."""
 
+    @_builtins.property
+    def matching(self) -> _containers.ScalarMap[_builtins.str, _builtins.float]:
+        """How detections start, keep and retire targets, by the names in docs/detections.md. Booleans
+        are 0 or 1: with "new_targets" at 0, detections only correct the targets that there are.
+        """
+
     def __init__(
         self,
         *,
@@ -733,10 +794,11 @@ class SessionSettings(_message.Message):
         lost_timeout_seconds: _builtins.float | None = ...,
         labels: _abc.Mapping[_builtins.str, _builtins.str] | None = ...,
         end_on_exit: _builtins.bool = ...,
+        matching: _abc.Mapping[_builtins.str, _builtins.float] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "lost_timeout_seconds", b"lost_timeout_seconds"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "codec", b"codec", "end_on_exit", b"end_on_exit", "labels", b"labels", "lost_timeout_seconds", b"lost_timeout_seconds", "overload_policy", b"overload_policy", "parameters", b"parameters", "rotation_degrees", b"rotation_degrees", "tracker", b"tracker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds", "codec", b"codec", "end_on_exit", b"end_on_exit", "labels", b"labels", "lost_timeout_seconds", b"lost_timeout_seconds", "matching", b"matching", "overload_policy", b"overload_policy", "parameters", b"parameters", "rotation_degrees", b"rotation_degrees", "tracker", b"tracker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__lost_timeout_seconds: _TypeAlias = _typing.Literal["lost_timeout_seconds"]  # noqa: Y015
     _WhichOneofArgType__lost_timeout_seconds: _TypeAlias = _typing.Literal["_lost_timeout_seconds", b"_lost_timeout_seconds"]  # noqa: Y015
@@ -817,6 +879,7 @@ class Limits(_message.Message):
     HISTORY_SECONDS_FIELD_NUMBER: _builtins.int
     SESSION_TTL_SECONDS_FIELD_NUMBER: _builtins.int
     TAKES_CAPTURE_TIMES_FIELD_NUMBER: _builtins.int
+    MAX_DETECTIONS_FIELD_NUMBER: _builtins.int
     max_message_bytes: _builtins.int
     """The largest message. A larger one ends the stream; the session can be resumed."""
     max_targets: _builtins.int
@@ -833,6 +896,10 @@ class Limits(_message.Message):
     """How long a session with no stream is kept."""
     takes_capture_times: _builtins.bool
     """The server reads Command.at_time_us. Release 0.1.0 does not, and uses the next frame."""
+    max_detections: _builtins.int
+    """The most detections for one frame. 0 means that the server, like release 0.1.0, ignores
+    detections and Add.label, and refuses Pin.
+    """
     def __init__(
         self,
         *,
@@ -843,10 +910,11 @@ class Limits(_message.Message):
         history_seconds: _builtins.float = ...,
         session_ttl_seconds: _builtins.float = ...,
         takes_capture_times: _builtins.bool = ...,
+        max_detections: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["history_seconds", b"history_seconds", "max_in_flight", b"max_in_flight", "max_message_bytes", b"max_message_bytes", "max_picture_pixels", b"max_picture_pixels", "max_targets", b"max_targets", "session_ttl_seconds", b"session_ttl_seconds", "takes_capture_times", b"takes_capture_times"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["history_seconds", b"history_seconds", "max_detections", b"max_detections", "max_in_flight", b"max_in_flight", "max_message_bytes", b"max_message_bytes", "max_picture_pixels", b"max_picture_pixels", "max_targets", b"max_targets", "session_ttl_seconds", b"session_ttl_seconds", "takes_capture_times", b"takes_capture_times"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -865,6 +933,7 @@ class Frame(_message.Message):
     RAW_FIELD_NUMBER: _builtins.int
     PACKET_FIELD_NUMBER: _builtins.int
     DAMAGED_FIELD_NUMBER: _builtins.int
+    DETECTIONS_FIELD_NUMBER: _builtins.int
     frame_id: _builtins.int
     """Rises with each frame sent; it may start at 0 and skip numbers. A repeated id is a resend
     and gets the cached result.
@@ -889,6 +958,12 @@ class Frame(_message.Message):
     def packet(self) -> Global___VideoPacket:
         """An access unit of the session's codec."""
 
+    @_builtins.property
+    def detections(self) -> Global___Detections:
+        """What a detector found in this picture. Unset means that it did not run. If they are refused,
+        FrameResult.failed_commands says why, and the frame is tracked without them.
+        """
+
     def __init__(
         self,
         *,
@@ -899,10 +974,11 @@ class Frame(_message.Message):
         raw: Global___RawImage | None = ...,
         packet: Global___VideoPacket | None = ...,
         damaged: _builtins.bool = ...,
+        detections: Global___Detections | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "detections", b"detections", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "damaged", b"damaged", "discontinuity", b"discontinuity", "frame_id", b"frame_id", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "damaged", b"damaged", "detections", b"detections", "discontinuity", b"discontinuity", "frame_id", b"frame_id", "image", b"image", "packet", b"packet", "payload", b"payload", "raw", b"raw"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__capture_time_us: _TypeAlias = _typing.Literal["capture_time_us"]  # noqa: Y015
     _WhichOneofArgType__capture_time_us: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us"]  # noqa: Y015
@@ -914,6 +990,68 @@ class Frame(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType_payload) -> _WhichOneofReturnType_payload | None: ...
 
 Global___Frame: _TypeAlias = Frame  # noqa: Y015
+
+@_typing.final
+class Detections(_message.Message):
+    """All that a detector found in one picture. An empty list means that it ran and found nothing.
+
+    The server matches them to its targets, and starts and retires targets of its own. It makes
+    their ids, which begin with "auto-", and never makes the same one twice in a session.
+    """
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    ITEMS_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def items(self) -> _containers.RepeatedCompositeFieldContainer[Global___Detection]:
+        """The objects, in any order: at most Limits.max_detections."""
+
+    def __init__(
+        self,
+        *,
+        items: _abc.Iterable[Global___Detection] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["items", b"items"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Detections: _TypeAlias = Detections  # noqa: Y015
+
+@_typing.final
+class Detection(_message.Message):
+    """An object that a detector has found, with no identity."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    BOX_FIELD_NUMBER: _builtins.int
+    SCORE_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    score: _builtins.float
+    """How sure the detector is, from 0 to 1. Unset means 1."""
+    label: _builtins.str
+    """The kind of object: up to 128 characters. It matches only targets of that kind, or of none."""
+    @_builtins.property
+    def box(self) -> Global___Box:
+        """Where it is. A box that lies outside the picture, or is under a pixel, is ignored."""
+
+    def __init__(
+        self,
+        *,
+        box: Global___Box | None = ...,
+        score: _builtins.float | None = ...,
+        label: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "box", b"box", "score", b"score"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_score", b"_score", "box", b"box", "label", b"label", "score", b"score"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__score: _TypeAlias = _typing.Literal["score"]  # noqa: Y015
+    _WhichOneofArgType__score: _TypeAlias = _typing.Literal["_score", b"_score"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__score) -> _WhichOneofReturnType__score | None: ...
+
+Global___Detection: _TypeAlias = Detection  # noqa: Y015
 
 @_typing.final
 class RawImage(_message.Message):
@@ -1035,15 +1173,17 @@ class Command(_message.Message):
     ADD_FIELD_NUMBER: _builtins.int
     CORRECT_FIELD_NUMBER: _builtins.int
     REMOVE_FIELD_NUMBER: _builtins.int
+    DETECT_FIELD_NUMBER: _builtins.int
+    PIN_FIELD_NUMBER: _builtins.int
     command_id: _builtins.int
     """Rises with each command, from 1. A repeated id is a resend and gets the cached result.
     0 leaves the command unnumbered, and so not safe to resend.
     """
     target_id: _builtins.str
-    """The caller's name for the target: 1 to 256 bytes of any text."""
+    """The target's id: 1 to 256 bytes of any text. Detections have none."""
     at_frame_id: _builtins.int
-    """The frame that the box was drawn on. Unset means the next frame sent. A removal ignores this
-    field and acts at once.
+    """The frame that the box was drawn on. Unset means the next frame sent. A removal or a pin
+    ignores this field and acts at once.
 
     If the frame has not been answered yet, the command waits for it. If it turns out bad, the
     box goes on the next good frame: within 5 frames of a named one, or else within 300.
@@ -1051,6 +1191,8 @@ class Command(_message.Message):
     If it has been answered, it must lie within Limits.history_seconds, and the server must still
     hold it. The target starts there and catches up; see Target.catching_up. A correction that
     agrees with the box reported then only applies its offset from that box, on the next frame.
+    Late detections are matched against where the targets were on their frame, and show in the
+    next frame's result.
     """
     at_time_us: _builtins.int
     """In place of at_frame_id: the frame whose capture time is nearest to this one."""
@@ -1066,6 +1208,14 @@ class Command(_message.Message):
     def remove(self) -> Global___Remove:
         """Drop a target."""
 
+    @_builtins.property
+    def detect(self) -> Global___Detections:
+        """Match a detector's boxes that were not ready in time for Frame.detections."""
+
+    @_builtins.property
+    def pin(self) -> Global___Pin:
+        """Keep a target that detections started."""
+
     def __init__(
         self,
         *,
@@ -1076,16 +1226,18 @@ class Command(_message.Message):
         add: Global___Add | None = ...,
         correct: Global___Correct | None = ...,
         remove: Global___Remove | None = ...,
+        detect: Global___Detections | None = ...,
+        pin: Global___Pin | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "correct", b"correct", "remove", b"remove"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "correct", b"correct", "detect", b"detect", "pin", b"pin", "remove", b"remove"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "command_id", b"command_id", "correct", b"correct", "remove", b"remove", "target_id", b"target_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id", "_at_time_us", b"_at_time_us", "action", b"action", "add", b"add", "at_frame_id", b"at_frame_id", "at_time_us", b"at_time_us", "command_id", b"command_id", "correct", b"correct", "detect", b"detect", "pin", b"pin", "remove", b"remove", "target_id", b"target_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__at_frame_id: _TypeAlias = _typing.Literal["at_frame_id"]  # noqa: Y015
     _WhichOneofArgType__at_frame_id: _TypeAlias = _typing.Literal["_at_frame_id", b"_at_frame_id"]  # noqa: Y015
     _WhichOneofReturnType__at_time_us: _TypeAlias = _typing.Literal["at_time_us"]  # noqa: Y015
     _WhichOneofArgType__at_time_us: _TypeAlias = _typing.Literal["_at_time_us", b"_at_time_us"]  # noqa: Y015
-    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["add", "correct", "remove"]  # noqa: Y015
+    _WhichOneofReturnType_action: _TypeAlias = _typing.Literal["add", "correct", "remove", "detect", "pin"]  # noqa: Y015
     _WhichOneofArgType_action: _TypeAlias = _typing.Literal["action", b"action"]  # noqa: Y015
     @_typing.overload
     def WhichOneof(self, oneof_group: _WhichOneofArgType__at_frame_id) -> _WhichOneofReturnType__at_frame_id | None: ...
@@ -1104,6 +1256,9 @@ class Add(_message.Message):
 
     BOX_FIELD_NUMBER: _builtins.int
     DRAWN_ON_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    label: _builtins.str
+    """The kind of object, as in Detection.label. Empty takes that of the first matching detection."""
     @_builtins.property
     def box(self) -> Global___Box:
         """Where it is. It may reach past the picture's edge."""
@@ -1117,10 +1272,11 @@ class Add(_message.Message):
         *,
         box: Global___Box | None = ...,
         drawn_on: Global___Size | None = ...,
+        label: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "drawn_on", b"drawn_on"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "drawn_on", b"drawn_on"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["box", b"box", "drawn_on", b"drawn_on", "label", b"label"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1178,6 +1334,23 @@ class Remove(_message.Message):
 Global___Remove: _TypeAlias = Remove  # noqa: Y015
 
 @_typing.final
+class Pin(_message.Message):
+    """Makes a detector's target the caller's own, so that missing detections never end it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Pin: _TypeAlias = Pin  # noqa: Y015
+
+@_typing.final
 class CommandResult(_message.Message):
     """The answer to a command. It does not wait for the frame that the command applies to."""
 
@@ -1193,7 +1366,9 @@ class CommandResult(_message.Message):
     target_id: _builtins.str
     """The command's target."""
     durable: _builtins.bool
-    """The command is in the store and outlives a crash. False while the store is down."""
+    """The command is in the store and outlives a crash. False while the store is down, and for
+    detections, which are answered without a write.
+    """
     pending: _builtins.bool
     """The command waits for its frame, or is still catching up from it. Should it fail after all,
     a later frame's result says so in failed_commands.
@@ -1233,12 +1408,17 @@ class FrameResult(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     TIMING_FIELD_NUMBER: _builtins.int
     FAILED_COMMANDS_FIELD_NUMBER: _builtins.int
+    LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
     frame_id: _builtins.int
     """The frame's id."""
     capture_time_us: _builtins.int
     """The frame's capture time, or else a video packet's presentation time."""
     outcome: Global___FrameOutcome.ValueType
     """What became of the frame."""
+    left_out_count: _builtins.int
+    """How many detections would have started a target on this frame, but were the weakest past the
+    session's limit on targets, or past the worker's memory.
+    """
     @_builtins.property
     def size(self) -> Global___Size:
         """The picture's size as a viewer shows it. For a frame that was not read, the last size known."""
@@ -1257,7 +1437,9 @@ class FrameResult(_message.Message):
 
     @_builtins.property
     def failed_commands(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommandResult]:
-        """Pending commands that have turned out not to be possible."""
+        """Pending commands that have turned out not to be possible. An entry with no command id and no
+        target id is for the frame's own detections.
+        """
 
     def __init__(
         self,
@@ -1270,10 +1452,11 @@ class FrameResult(_message.Message):
         error: Global___Error | None = ...,
         timing: Global___Timing | None = ...,
         failed_commands: _abc.Iterable[Global___CommandResult] | None = ...,
+        left_out_count: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "size", b"size", "timing", b"timing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "failed_commands", b"failed_commands", "frame_id", b"frame_id", "outcome", b"outcome", "size", b"size", "targets", b"targets", "timing", b"timing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "failed_commands", b"failed_commands", "frame_id", b"frame_id", "left_out_count", b"left_out_count", "outcome", b"outcome", "size", b"size", "targets", b"targets", "timing", b"timing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__capture_time_us: _TypeAlias = _typing.Literal["capture_time_us"]  # noqa: Y015
     _WhichOneofArgType__capture_time_us: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us"]  # noqa: Y015
@@ -1327,8 +1510,10 @@ class Target(_message.Message):
     FOUND_AGAIN_FIELD_NUMBER: _builtins.int
     CATCHING_UP_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     target_id: _builtins.str
-    """The caller's name for it."""
+    """The caller's name for it, or the server's if detections started it."""
     confidence: _builtins.float
     """The chance that the box is on the target, from 0 to 1."""
     state: Global___TargetState.ValueType
@@ -1349,6 +1534,10 @@ class Target(_message.Message):
     """It has been added, and waits for its first frame. It has no state yet, and the box is the one
     that was sent. Only in Opened and Session.
     """
+    label: _builtins.str
+    """The kind of object, from its detections or from Add.label."""
+    origin: Global___TargetOrigin.ValueType
+    """Who started it."""
     @_builtins.property
     def box(self) -> Global___Box:
         """Where it is: measured, predicted or last known, as the state says."""
@@ -1366,10 +1555,12 @@ class Target(_message.Message):
         found_again: _builtins.bool = ...,
         catching_up: _builtins.bool = ...,
         pending: _builtins.bool = ...,
+        label: _builtins.str = ...,
+        origin: Global___TargetOrigin.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "last_seen_time_us", b"last_seen_time_us"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "catching_up", b"catching_up", "confidence", b"confidence", "found_again", b"found_again", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "pending", b"pending", "state", b"state", "target_id", b"target_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us", "box", b"box", "catching_up", b"catching_up", "confidence", b"confidence", "found_again", b"found_again", "label", b"label", "last_seen_frame_id", b"last_seen_frame_id", "last_seen_time_us", b"last_seen_time_us", "occluded", b"occluded", "origin", b"origin", "pending", b"pending", "state", b"state", "target_id", b"target_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__last_seen_time_us: _TypeAlias = _typing.Literal["last_seen_time_us"]  # noqa: Y015
     _WhichOneofArgType__last_seen_time_us: _TypeAlias = _typing.Literal["_last_seen_time_us", b"_last_seen_time_us"]  # noqa: Y015

@@ -83,6 +83,7 @@ class TrackingServiceServicer:
         If no Opened ever arrived, send the first Open again instead.
         2. If Opened.last_command_id is below that of a command that was accepted, the store lost
         that command. Send it again; for a box that has been applied, send the target's last box.
+        Send detections again only if no frame has been tracked with them.
         3. Video only: start again from the newest keyframe that has been answered (or from the
         first packet, if none has), with decode_only set on the packets already answered. An
         earlier keyframe keeps earlier frames within reach of late commands.

@@ -53,5 +53,14 @@ def session_view(session_id: str, entry: Entry, live: stored.Record | None) -> p
 
 def pending_targets(record: stored.Record) -> list[pb.Target]:
     """The targets that have been added, and wait for their first frame."""
-    adds = [each.command for each in record.waiting if each.command.HasField("add")]
-    return [pb.Target(target_id=each.target_id, box=each.add.box, pending=True) for each in adds]
+    return [
+        pb.Target(
+            target_id=each.command.target_id,
+            box=each.command.add.box,
+            pending=True,
+            label=each.command.add.label,
+            origin=each.origin,
+        )
+        for each in record.waiting
+        if each.command.HasField("add")
+    ]

@@ -8,6 +8,7 @@ from time import perf_counter
 from google.protobuf.message import DecodeError
 
 from keepsight.v1 import tracking_pb2 as pb
+from keepsight_trackers import MAX_DETECTIONS
 
 from ..errors import DrainReason, Failure, Reason, Refusal
 from ..limits import MAX_IN_FLIGHT, MAX_MESSAGE_BYTES, MAX_REDIRECTS, MAX_TARGETS, check_name
@@ -119,6 +120,7 @@ def _opened_message(opened: Opened, resources: WorkerResources) -> pb.Opened:
         history_seconds=settings.history_seconds,
         session_ttl_seconds=settings.session_ttl,
         takes_capture_times=True,
+        max_detections=MAX_DETECTIONS,
     )
     return pb.Opened(
         session_id=record.session.session_id,

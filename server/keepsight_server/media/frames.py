@@ -3,13 +3,14 @@
 from enum import StrEnum, auto
 from typing import NamedTuple, Self
 
-from keepsight_trackers import Frame
+from keepsight_trackers import Detection, Frame
 
 from ..errors import Failure, Reason, Refusal
 from .decoding import DecodeError, DecodeReason
 
 Size = tuple[int, int]
 
+_DETECTION_BYTES = 384  # about, with a short label
 _REASONS = {
     DecodeReason.EMPTY: Reason.EMPTY_FRAME,
     DecodeReason.CORRUPT: Reason.CORRUPT_FRAME,
@@ -29,6 +30,17 @@ class RawLayout(NamedTuple):
     pixel_format: str
     width: int
     height: int
+
+
+class DetectionBatch(NamedTuple):
+    """What one run of a detector found. It is empty if it has an `error`."""
+
+    detections: tuple[Detection, ...] = ()
+    error: Failure | None = None
+
+    @property
+    def memory_bytes(self) -> int:
+        return len(self.detections) * _DETECTION_BYTES
 
 
 class EncodedFrame(NamedTuple):
@@ -52,6 +64,13 @@ class EncodedFrame(NamedTuple):
     """It is replayed after a resume to rebuild the decoder's state, and gets no result."""
     rejection: Failure | None = None
     """Why the worker will not read it."""
+    batch: DetectionBatch | None = None
+    """The detections that came with it, if the detector ran."""
+
+    @property
+    def detections(self) -> tuple[Detection, ...] | None:
+        """None if the detector did not run, or if its boxes were refused."""
+        return None if self.batch is None or self.batch.error else self.batch.detections
 
     def rejected(self, failure: Failure) -> Self:
         """A stand-in without the bytes, so that the frame's result keeps its place in the order."""

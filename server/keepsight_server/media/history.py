@@ -64,6 +64,11 @@ class FrameHistory(Generic[F]):
             self.size_bytes += _picture_bytes(picture)
             self.trim(self._max_bytes)
 
+    def limit_pictures(self, count: int) -> None:
+        """Keeps only that many of the newest pictures."""
+        while len(self._pictures) > count:
+            self._drop_picture(next(iter(self._pictures)))
+
     def kept_picture(self, frame_id: int) -> Frame | None:
         return self._pictures.get(frame_id)
 

@@ -6,6 +6,7 @@ from typing import Any
 
 from keepsight_trackers import Frame
 
+from ..errors import Refusal
 from .frames import EncodedFrame, ReadyFrame, Size
 from .history import FrameHistory
 
@@ -50,7 +51,7 @@ class FrameSource(ABC):
         """Takes a frame, and hands back those that are now ready for a result.
 
         Some have an error or await a keyframe. `picture` works for the others, provided that
-        `needs_pictures` was set.
+        `needs_pictures` was set or the frame has detections.
         """
 
     def flush(self, needs_pictures: bool) -> list[ReadyFrame]:
@@ -67,6 +68,23 @@ class FrameSource(ABC):
 
     @abstractmethod
     def replay(self) -> Replay: ...
+
+    def earlier_picture(self, frame_id: int, reduction: int) -> Frame | None:
+        """The picture of an answered frame, if it can be had, read without a pause."""
+        if not self.history.holds(frame_id):
+            return None
+        read = self.replay().read(frame_id, reduction)
+        try:
+            while True:
+                next(read)
+        except StopIteration as end:
+            picture: Frame | None = end.value
+            return picture
+        except Refusal:  # there is no memory for another decoder
+            return None
+
+    def expect_detections(self, late_frame_count: int) -> None:  # noqa: B027 (optional)
+        """Says that detections have come that many frames late, and that more will follow."""
 
     @abstractmethod
     def is_quick(self, frame: EncodedFrame) -> bool:

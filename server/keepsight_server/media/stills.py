@@ -27,7 +27,7 @@ class StillSource(FrameSource):
     def push(self, frame: EncodedFrame, needs_pictures: bool) -> list[ReadyFrame]:
         error = frame.rejection or (_NOT_A_STILL if frame.payload is Payload.PACKET else None)
         if not error:
-            self.history.append(frame)
+            self.history.append(frame._replace(batch=None) if frame.batch else frame)
         return [ReadyFrame(frame, error)]
 
     def measure(self, ready: ReadyFrame) -> Size:

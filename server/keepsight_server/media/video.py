@@ -19,6 +19,11 @@ _STILL_PAYLOADS = (Payload.IMAGE, Payload.RAW)
 # A group of pictures (GOP) past either of these would take over a second to decode on demand.
 _LONG_GOP_PACKETS = 320
 _LONG_GOP_BYTES = 32 << 20
+# After detections, decoding goes on for this many packets even with nothing to track. Otherwise
+# each run of the detector would cost a decode from the last keyframe.
+_DETECTOR_PAUSE_PACKETS = 120
+_MAX_RECENT_PICTURES = 64
+_SPARE_PICTURES = 4  # for a detector whose delay varies
 _NOT_A_PACKET = Failure(Reason.UNSUPPORTED_FORMAT, "a video session takes only video packets")
 _NO_PICTURE = Failure(Reason.CORRUPT_FRAME, "the video packet gave no picture")
 
@@ -77,6 +82,10 @@ class VideoSource(FrameSource):
         """The decoder has given a picture since it last started."""
         self._segment = 0
         """Counts keyframes and clock jumps. Presentation times compare only between two of them."""
+        self._packets_until_idle = 0
+        """Above 0 while a detector is at work."""
+        self._recent_picture_count = 0
+        """How many pictures are kept for its late detections."""
 
     @property
     def held_ids(self) -> Collection[int]:
@@ -88,6 +97,14 @@ class VideoSource(FrameSource):
 
     def push(self, frame: EncodedFrame, needs_pictures: bool) -> list[ReadyFrame]:
         ready = []
+        if frame.detections:
+            self.expect_detections(0)
+        if self._packets_until_idle:
+            self._packets_until_idle -= 1
+            needs_pictures = True
+        elif self._recent_picture_count and not self._gop.is_long:
+            self._recent_picture_count = 0
+            self.history.limit_pictures(0)
         if frame.gap and (frame.keyframe or frame.clock_jump):  # the camera has started afresh
             ready = self.flush(needs_pictures)
             self._needs_keyframe = True
@@ -109,7 +126,7 @@ class VideoSource(FrameSource):
         return ready + self._decode([packet] if self._decoding else self._restart(frame.frame_id))
 
     def flush(self, needs_pictures: bool) -> list[ReadyFrame]:
-        if not (self._held and needs_pictures):
+        if not (self._held and (needs_pictures or self._packets_until_idle)):
             return self._release(len(self._held))
         ready = [] if self._decoding else self._decode(self._restart(min(self._held)))
         ready += self._match(self._decoder.flush())
@@ -127,8 +144,14 @@ class VideoSource(FrameSource):
     def replay(self) -> Replay:
         return VideoReplay(self.history, self._decoder.fork(), self._quarter_turns, self._take_over)
 
+    def expect_detections(self, late_frame_count: int) -> None:
+        self._packets_until_idle = _DETECTOR_PAUSE_PACKETS
+        if late_frame_count:
+            wanted = min(late_frame_count + _SPARE_PICTURES, _MAX_RECENT_PICTURES)
+            self._recent_picture_count = max(self._recent_picture_count, wanted)
+
     def is_quick(self, frame: EncodedFrame) -> bool:
-        slow = self._needs_keyframe or frame.gap or self._gop.is_long
+        slow = self._needs_keyframe or frame.gap or self._gop.is_long or self._packets_until_idle
         return not slow and len(frame.data) < _QUICK_BYTES
 
     def _take_over(self, decoder: PacketDecoder, last_id: int) -> None:
@@ -223,6 +246,9 @@ class VideoSource(FrameSource):
                 ready.append(ReadyFrame(held.frame, size=held.size, decoded=picture))
             if self._gop.is_long:
                 self.history.keep_picture(frame_id, picture)
+            elif self._recent_picture_count:
+                self.history.keep_picture(frame_id, picture)
+                self.history.limit_pictures(self._recent_picture_count)
             self._has_decoded_picture = True
         return ready
 

@@ -5,9 +5,10 @@ from keepsight_trackers import DEFAULT_LOST_TIMEOUT, DEFAULT_TRACKER
 
 from ..errors import Reason, Refusal
 from ..limits import MAX_LABELS, MAX_PARAMETERS
-from ..media.frames import EncodedFrame, Payload, RawLayout
+from ..media.frames import DetectionBatch, EncodedFrame, Payload, RawLayout
 from ..session.options import Codec, SessionOptions
 from ..session.pending import Action, Command
+from .detections import batch_message, read_batch
 from .enums import EnumMap, short_names
 from .results import box_message, read_box, read_size, size_message
 
@@ -15,7 +16,7 @@ _CODECS = EnumMap(Codec, pb.Codec.DESCRIPTOR)
 _PIXEL_FORMATS = short_names(pb.PixelFormat.DESCRIPTOR)
 _PIXEL_FORMAT_NUMBERS = {name: number for number, name in _PIXEL_FORMATS.items()}
 _PAYLOADS = {None: Payload.NONE} | {payload.value: payload for payload in Payload}
-_ACTIONS = {"add": Action.ADD, "correct": Action.CORRECT, "remove": Action.REMOVE, None: None}
+_ACTIONS = {None: None} | {action.name.lower(): action for action in Action}
 _GAPS = (pb.DISCONTINUITY_GAP, pb.DISCONTINUITY_RESTART)
 _CLOCK_JUMPS = (pb.DISCONTINUITY_CLOCK_JUMP, pb.DISCONTINUITY_RESTART)
 
@@ -35,6 +36,7 @@ def read_frame(message: pb.Frame, arrived: float) -> EncodedFrame:
     else:
         data = message.image
     discontinuity = message.discontinuity
+    has_detections = message.HasField("detections") and not decode_only
     return EncodedFrame(
         frame_id=message.frame_id,
         arrived=arrived,
@@ -48,6 +50,7 @@ def read_frame(message: pb.Frame, arrived: float) -> EncodedFrame:
         presentation_us=presentation_us,
         keyframe=keyframe,
         decode_only=decode_only,
+        batch=read_batch(message.detections) if has_detections else None,
     )
 
 
@@ -75,21 +78,28 @@ def read_command(message: pb.Command) -> Command:
         forget_appearance=message.correct.forget_appearance,
         at_frame_id=message.at_frame_id if message.HasField("at_frame_id") else None,
         at_time_us=message.at_time_us if message.HasField("at_time_us") else None,
+        label=message.add.label,
+        batch=read_batch(message.detect) if action is Action.DETECT else DetectionBatch(),
     )
 
 
-def box_command_message(command: Command) -> pb.Command:
-    """An add or a correction, as a message again. A removal is never pending, so never stored."""
-    box, drawn_on = box_message(command.box), size_message(command.drawn_on)
-    correct = pb.Correct(box=box, drawn_on=drawn_on, forget_appearance=command.forget_appearance)
-    return pb.Command(
+def pending_command_message(command: Command) -> pb.Command:
+    """A command as a message again. A removal or a pin is never pending, so never stored."""
+    message = pb.Command(
         command_id=command.command_id,
         target_id=command.target_id,
         at_frame_id=command.at_frame_id,
         at_time_us=command.at_time_us,
-        add=pb.Add(box=box, drawn_on=drawn_on) if command.adds else None,
-        correct=None if command.adds else correct,
     )
+    box, drawn_on = box_message(command.box), size_message(command.drawn_on)
+    if command.detects:
+        message.detect.CopyFrom(batch_message(command.batch))
+    elif command.adds:
+        message.add.CopyFrom(pb.Add(box=box, drawn_on=drawn_on, label=command.label))
+    else:
+        forget = command.forget_appearance
+        message.correct.CopyFrom(pb.Correct(box=box, drawn_on=drawn_on, forget_appearance=forget))
+    return message
 
 
 def read_options(message: pb.SessionSettings) -> SessionOptions:
@@ -102,8 +112,8 @@ def read_options(message: pb.SessionSettings) -> SessionOptions:
     for problem, found in problems.items():
         if found:
             raise Refusal(Reason.INVALID_REQUEST, problem)
-    if len(message.parameters) > MAX_PARAMETERS:
-        raise Refusal(Reason.INVALID_PARAMETER, f"no tracker has over {MAX_PARAMETERS} parameters")
+    if len(message.parameters) + len(message.matching) > MAX_PARAMETERS:
+        raise Refusal(Reason.INVALID_PARAMETER, f"no session has over {MAX_PARAMETERS} parameters")
     has_timeout = message.HasField("lost_timeout_seconds")
     return SessionOptions(
         tracker=message.tracker or DEFAULT_TRACKER,
@@ -114,6 +124,7 @@ def read_options(message: pb.SessionSettings) -> SessionOptions:
         lost_timeout_seconds=message.lost_timeout_seconds if has_timeout else DEFAULT_LOST_TIMEOUT,
         labels=dict(message.labels),
         end_on_exit=message.end_on_exit,
+        matching=dict(message.matching),
     )
 
 
@@ -128,4 +139,5 @@ def options_message(options: SessionOptions) -> pb.SessionSettings:
         lost_timeout_seconds=options.lost_timeout_seconds,
         labels=options.labels,
         end_on_exit=options.end_on_exit,
+        matching=options.matching,
     )

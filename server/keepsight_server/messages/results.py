@@ -7,7 +7,7 @@ later release, so an enum value that is not known here is read as the nearest on
 from grpc import StatusCode
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_trackers import Box
+from keepsight_trackers import MAX_LABEL_LENGTH, Box, Origin
 
 from ..errors import Failure, Reason
 from ..media.frames import Size
@@ -24,6 +24,8 @@ from .enums import EnumMap
 _REASONS = EnumMap(Reason, pb.ErrorReason.DESCRIPTOR)
 _OUTCOMES = EnumMap(FrameOutcome, pb.FrameOutcome.DESCRIPTOR)
 _STATES = EnumMap(TargetState, pb.TargetState.DESCRIPTOR)
+ORIGIN_NUMBERS = {each: pb.TargetOrigin.Value(f"TARGET_ORIGIN_{each.name}") for each in Origin}
+_ORIGINS = {number: origin for origin, number in ORIGIN_NUMBERS.items()}
 _STATUSES = {
     Reason.OUT_OF_ORDER: StatusCode.FAILED_PRECONDITION,
     Reason.UNKNOWN_TARGET: StatusCode.NOT_FOUND,
@@ -58,6 +60,8 @@ def frame_response(result: FrameResult) -> pb.TrackResponse:
         timing.queue_us, timing.decode_us, timing.track_us = result.timing
     if result.error:
         message.error.CopyFrom(error_message(result.error))
+    if result.left_out_count:
+        message.left_out_count = result.left_out_count
     for target in result.targets:
         fill_target(message.targets.add(), target)
     for failed in result.failed_commands:
@@ -76,6 +80,7 @@ def read_frame_result(message: pb.FrameResult) -> FrameResult:
         _read_error(message.error) if message.HasField("error") else None,
         Timing(timing.queue_us, timing.decode_us, timing.track_us),
         tuple(map(read_command_result, message.failed_commands)),
+        message.left_out_count,
     )
 
 
@@ -91,6 +96,9 @@ def fill_target(message: pb.Target, target: TargetResult) -> None:
         message.last_seen_time_us = target.last_seen_time_us
     message.found_again = target.found_again
     message.catching_up = target.catching_up
+    message.origin = ORIGIN_NUMBERS[target.origin]
+    if target.label:
+        message.label = target.label
 
 
 def read_target(message: pb.Target) -> TargetResult:
@@ -104,7 +112,13 @@ def read_target(message: pb.Target) -> TargetResult:
         message.last_seen_time_us if message.HasField("last_seen_time_us") else None,
         message.found_again,
         message.catching_up,
+        message.label[:MAX_LABEL_LENGTH],
+        read_origin(message.origin),
     )
+
+
+def read_origin(number: "pb.TargetOrigin.ValueType") -> Origin:
+    return _ORIGINS.get(number, Origin.CALLER)
 
 
 def command_result_message(result: CommandResult) -> pb.CommandResult:

@@ -151,18 +151,20 @@ def _read_target(record: stored.Record, target: pb.Target) -> SavedTarget:
 
 def _command_message(saved: SavedCommand) -> stored.Waiting:
     return stored.Waiting(
-        command=requests.box_command_message(saved.command),
+        command=requests.pending_command_message(saved.command),
         frame_id=saved.frame_id,
         due=saved.state in (CommandState.DUE, CommandState.SHIFT),
         drawn_at=_stamp_message(saved.drawn_at) if saved.drawn_at else None,
         carried_box=results.box_message(saved.carried_box) if saved.carried_box else None,
+        origin=results.ORIGIN_NUMBERS[saved.command.origin],
     )
 
 
 def _read_command(message: stored.Waiting) -> SavedCommand:
     command = requests.read_command(message.command)
+    command = command._replace(origin=results.read_origin(message.origin))
     drawn_at = _read_stamp(message.drawn_at) if message.HasField("drawn_at") else None
-    if drawn_at:
+    if drawn_at and not command.detects:
         state = CommandState.SHIFT if message.due else CommandState.CATCHING_UP
     elif message.due:
         state = CommandState.DUE

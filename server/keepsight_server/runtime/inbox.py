@@ -73,6 +73,9 @@ class Inbox:
 
 def _size_bytes(request: Request) -> int:
     if isinstance(request, EncodedFrame):
-        return len(request.data)
-    # A command's id has not been checked yet, and may be of any length.
-    return sys.getsizeof(request.target_id) if isinstance(request, Command) else 0
+        return len(request.data) + (request.batch.memory_bytes if request.batch else 0)
+    if not isinstance(request, Command):
+        return 0
+    # A command's id and label have not been checked yet, and may be of any length.
+    text_bytes = sys.getsizeof(request.target_id) + sys.getsizeof(request.label)
+    return text_bytes + request.batch.memory_bytes

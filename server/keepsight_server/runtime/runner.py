@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from ..errors import DrainReason, Failure, Reason, Redirect, Refusal, internal_fault
 from ..media.frames import EncodedFrame
+from ..session.backlog import backlogs_of
 from ..session.pending import Command
 from ..session.results import CommandResult
 from ..session.saved import SessionRecord
@@ -179,13 +180,12 @@ class SessionRunner:
         return self._handle(self._inbox.take()) if self._accepting else []
 
     def _handle(self, requests: Sequence[Request]) -> list[Response]:
-        frames_left = sum(isinstance(request, EncodedFrame) for request in requests)
+        backlogs = iter(backlogs_of([each for each in requests if isinstance(each, EncodedFrame)]))
         responses: list[Response] = []
         for request in requests:
             if isinstance(request, EncodedFrame):
-                frames_left -= 1
                 self._guard.note_frame(request)
-                responses += self._session.handle_frame(request, newer_is_waiting=frames_left > 0)
+                responses += self._session.handle_frame(request, backlog=next(backlogs))
             elif isinstance(request, Command):
                 responses.append(self._session.handle_command(request))
             elif isinstance(request, Flush):
@@ -198,7 +198,7 @@ class SessionRunner:
         """Every result leaves through here. A command is saved before it is acknowledged."""
         durable = None
         for response in responses:
-            if isinstance(response, CommandResult) and not response.error:
+            if isinstance(response, CommandResult) and response.needs_saving:
                 if durable is None:  # one save covers all the commands of this batch
                     durable = await self._checkpointer.save_record()
                 response = response._replace(durable=durable)

@@ -43,6 +43,7 @@ class CatchUp:
 
     def report(self, size: Size) -> TargetResult:
         """What is known so far, in the pixels of a picture of that size."""
+        label, origin = self._targets.label_and_origin(self.pending.command)
         return TargetResult(
             self.target_id,
             rescaled(self._box, self._last_seen.size, size),
@@ -52,6 +53,8 @@ class CatchUp:
             last_seen_frame_id=self._last_seen.frame_id,
             last_seen_time_us=self._last_seen.time_us,
             catching_up=True,
+            label=label,
+            origin=origin,
         )
 
     def save_target(self) -> SavedTarget | None:

@@ -1,10 +1,10 @@
-"""Add, correct and remove: checked and answered at once, and applied to the frame they mean."""
+"""A caller's commands: checked and answered at once, and applied to the frame they mean."""
 
 from typing import NamedTuple
 
-from keepsight_trackers import Frame, InvalidBoxError
+from keepsight_trackers import MAX_LABEL_LENGTH, Frame, InvalidBoxError, Origin
 
-from ..errors import Reason, Refusal, unknown_target
+from ..errors import Failure, Reason, Refusal, unknown_target
 from ..limits import MAX_IN_FLIGHT, check_name
 from ..media.decoding import MAX_SIDE
 from ..media.source import FrameSource, ReserveMemory
@@ -55,9 +55,17 @@ class Commands:
     @property
     def memory_bytes(self) -> int:
         """What pending commands hold, or are about to. Any thread may read it."""
-        add_count = sum(each.command.adds for each in self.schedule.pending)
+        waiting = [each.command for each in self.schedule.pending]
+        # A crowd that is restarted after a crash fitted before, and is measured a frame later.
+        add_count = sum(each.adds and each.origin is Origin.CALLER for each in waiting)
         new_target_count = add_count + len(self.late_boxes.catching_up)
-        return new_target_count * _NEW_TARGET_BYTES + self.late_boxes.memory_bytes
+        held_bytes = self.late_boxes.memory_bytes + sum(each.batch.memory_bytes for each in waiting)
+        return new_target_count * _NEW_TARGET_BYTES + held_bytes
+
+    @property
+    def room(self) -> int:
+        """How many more targets the session may have, beside those that have been promised."""
+        return self._max_targets - len(self._known_ids())
 
     def handle(self, command: Command, next_frame_id: int) -> CommandResult:
         cached = self._results.get(command.command_id)
@@ -71,19 +79,34 @@ class Commands:
             result = CommandResult(command.command_id, target_id, pending=pending)
         except (Refusal, InvalidBoxError) as error:
             result = CommandResult(command.command_id, target_id, command_failure(error))
-        self._meter.add(metrics.COMMANDS, "refused" if result.error else "accepted")
+        if not command.detects:
+            self._meter.add(metrics.COMMANDS, "refused" if result.error else "accepted")
+        elif result.error:
+            self._meter.add(metrics.DETECTION_BATCHES, "refused")
         if command.command_id > self._last_id:
             self._last_id = command.command_id
             self._results.keep(command.command_id, result)
         return result
 
-    def apply_due(self, picture: Frame, stamp: FrameStamp) -> None:
-        """Carries out what is due, once the targets have been tracked into this picture."""
-        for pending in self.late_boxes.take_shifts() + self.schedule.take_due():
+    def take_due(self) -> tuple[list[PendingCommand], list[PendingCommand]]:
+        """Hands over the boxes, and the detections, that apply to this frame."""
+        due = self.late_boxes.take_shifts() + self.schedule.take_due()
+        if not due:
+            return [], []
+        boxes = [each for each in due if not each.command.detects]
+        return boxes, [each for each in due if each.command.detects]
+
+    def apply(self, boxes: list[PendingCommand], picture: Frame, stamp: FrameStamp) -> None:
+        """Carries out adds and corrections, once the targets are tracked into this picture."""
+        for pending in boxes:
             try:
                 self._apply(pending, picture, stamp)
             except (Refusal, InvalidBoxError) as error:
                 self._failures.append(pending.failed(error))
+
+    def report_failure(self, failure: Failure) -> None:
+        """For a frame's own detections, which are no command and have no id."""
+        self._failures.append(CommandResult(0, "", failure))
 
     def take_failures(self) -> tuple[CommandResult, ...]:
         if not self._failures:
@@ -103,7 +126,7 @@ class Commands:
             self._results.keep(result.command_id, result)
         self._failures.extend(saved.failures)
         for pending in map(PendingCommand.restore, saved.pending):
-            if pending.drawn_at:
+            if pending.drawn_at and not pending.command.detects:
                 self.late_boxes.restore(pending)
             else:
                 self.schedule.add(pending)
@@ -111,7 +134,13 @@ class Commands:
     def _accept(self, command: Command, next_frame_id: int) -> bool:
         """Carries a command out, or leaves it pending and returns True."""
         self._check_form(command)
+        if command.detects:
+            return self._accept_detections(command, next_frame_id)
         self._check_target(command)
+        if command.action is Action.PIN:
+            self.schedule.pin(command.target_id)
+            self._targets.pin(command.target_id)
+            return False
         if command.action is Action.REMOVE:
             self.schedule.cancel(command.target_id)
             self.late_boxes.cancel(command.target_id)
@@ -119,6 +148,8 @@ class Commands:
             return False
         self._check_room(command)
         pending = self.schedule.locate(command, next_frame_id)
+        if command.adds:
+            self._targets.reserve_id(command.target_id)
         if pending.state is CommandState.CATCHING_UP:
             return self.late_boxes.accept(pending)
         # Checking the box against the last picture refuses most bad ones now, and not later.
@@ -126,21 +157,43 @@ class Commands:
         self.schedule.add(pending)
         return True
 
+    def _accept_detections(self, command: Command, next_frame_id: int) -> bool:
+        self._check_room(command)
+        pending = self.schedule.locate(command, next_frame_id)
+        # An empty scene's empty lists change nothing, and are not worth decoding a picture for.
+        is_idle = not (self._targets.need_frames or self.schedule.pending)
+        if is_idle and not command.batch.detections and pending.frame_id <= next_frame_id:
+            self._meter.add(metrics.DETECTION_BATCHES, "late" if pending.drawn_at else "on_time")
+            return False
+        self.schedule.add(pending)
+        return True
+
     def _check_form(self, command: Command) -> None:
         if 0 < command.command_id <= self._last_id:
             message = f"command ids must rise, but {command.command_id} came after {self._last_id}"
             raise Refusal(Reason.OUT_OF_ORDER, message)
-        if not command.target_id or command.action is None:
-            message = "a command needs a target id and one of add, correct and remove"
+        if command.action is None or bool(command.target_id) == command.detects:
+            message = (
+                "a command needs a target id and one of add, correct, remove and pin, "
+                "or else detections and no target id"
+            )
+            raise Refusal(Reason.INVALID_REQUEST, message)
+        if command.batch.error:
+            raise Refusal(*command.batch.error)
+        if len(command.label) > MAX_LABEL_LENGTH:
+            message = f"the label is longer than {MAX_LABEL_LENGTH} characters"
             raise Refusal(Reason.INVALID_REQUEST, message)
         if command.at_frame_id is not None and command.at_time_us is not None:
             message = "a command names its frame by id or by time, not by both"
             raise Refusal(Reason.INVALID_REQUEST, message)
 
-    def _check_target(self, command: Command) -> None:
-        target_id = command.target_id
+    def _known_ids(self) -> set[str]:
         known = {*self._targets.ids, *(each.target_id for each in self.late_boxes.catching_up)}
         known.update(each.target_id for each in self.schedule.pending if each.command.adds)
+        return known
+
+    def _check_target(self, command: Command) -> None:
+        target_id, known = command.target_id, self._known_ids()
         if not command.adds and target_id not in known:
             raise unknown_target(target_id)
         if command.adds and target_id in known:
@@ -154,6 +207,10 @@ class Commands:
         limit = MAX_IN_FLIGHT + _MAX_PENDING_PER_TARGET * self._max_targets
         if len(self.schedule.pending) + len(self.late_boxes.pending) + len(self._failures) >= limit:
             message = f"{limit} commands are waiting already; send a frame"
+            raise Refusal(Reason.TOO_MANY_TARGETS, message)
+        batches = (each for each in self.schedule.pending if each.command.detects)
+        if command.detects and sum(1 for _ in batches) >= MAX_IN_FLIGHT:
+            message = f"{MAX_IN_FLIGHT} lists of detections are waiting already; send a frame"
             raise Refusal(Reason.TOO_MANY_TARGETS, message)
         if command.adds and not self._reserve_memory(_NEW_TARGET_BYTES):
             message = "the worker has no memory left for another target"
@@ -172,6 +229,6 @@ class Commands:
         elif not (pending.command.adds or target_id in self._targets.ids):
             raise unknown_target(target_id)
         if pending.command.adds or not has_tracker:
-            self._targets.add(target_id, picture, box, stamp)
+            self._targets.add(pending.command, picture, box, stamp)
         else:
             self._targets.correct(pending, picture, box, stamp)

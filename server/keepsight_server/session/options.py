@@ -1,9 +1,10 @@
 """The settings that a client chose for its session."""
 
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from enum import StrEnum, auto
-from typing import Self
+from typing import Any, Self
 
 from keepsight_trackers import (
     DEFAULT_LOST_TIMEOUT,
@@ -14,7 +15,7 @@ from keepsight_trackers import (
 )
 
 from ..errors import Reason, Refusal
-from ..limits import check_name
+from ..limits import MAX_TARGETS, check_name
 
 _ROTATIONS = (0, 90, 180, 270)
 
@@ -38,6 +39,7 @@ class SessionOptions:
     lost_timeout_seconds: float = DEFAULT_LOST_TIMEOUT
     labels: Mapping[str, str] = field(default_factory=dict)
     end_on_exit: bool = False
+    matching: Mapping[str, float] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         if self.rotation_degrees not in _ROTATIONS:
@@ -58,6 +60,8 @@ class SessionOptions:
                 self.parameters,
                 self.lost_timeout_seconds,
                 end_on_exit=self.end_on_exit,
+                # The server's own limit is applied with each batch of detections.
+                matching={"max_targets": MAX_TARGETS, **self.matching},
             )
         except UnknownTrackerError as error:
             raise Refusal(Reason.UNKNOWN_TRACKER, str(error)) from None
@@ -66,12 +70,17 @@ class SessionOptions:
 
     def without_outdated_parameters(self) -> Self:
         """For stored options, whose tracker may no longer accept all that it once did."""
-        accepted = {name: value for name, value in self.parameters.items() if self._accepts(name)}
-        return replace(self, parameters=accepted)
+        return replace(
+            self,
+            parameters=self._accepted("parameters", self.parameters),
+            matching=self._accepted("matching", self.matching),
+        )
 
-    def _accepts(self, name: str) -> bool:
-        try:
-            TargetGroup(self.tracker, {name: self.parameters[name]})
-        except (InvalidParameterError, UnknownTrackerError):
-            return False
-        return True
+    def _accepted(self, argument: str, values: Mapping[str, float]) -> dict[str, float]:
+        accepted = {}
+        for name, value in values.items():
+            alone: dict[str, Any] = {argument: {name: value}}
+            with suppress(InvalidParameterError, UnknownTrackerError):
+                TargetGroup(self.tracker, **alone)
+                accepted[name] = value
+        return accepted

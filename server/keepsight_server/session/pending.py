@@ -1,12 +1,12 @@
-"""A command, and the states that an add or a correction goes through before it is carried out."""
+"""A command, and the states that it goes through while it waits to be carried out."""
 
 from enum import Enum, auto
 from typing import NamedTuple
 
-from keepsight_trackers import Box, InvalidBoxError
+from keepsight_trackers import Box, InvalidBoxError, Origin
 
 from ..errors import Failure, Reason, Refusal
-from ..media.frames import Size
+from ..media.frames import DetectionBatch, Size
 from .results import CommandResult
 from .timeline import FrameStamp
 
@@ -15,6 +15,8 @@ class Action(Enum):
     ADD = auto()
     CORRECT = auto()
     REMOVE = auto()
+    PIN = auto()
+    DETECT = auto()
 
 
 class Command(NamedTuple):
@@ -28,10 +30,18 @@ class Command(NamedTuple):
     forget_appearance: bool = False
     at_frame_id: int | None = None
     at_time_us: int | None = None
+    label: str = ""
+    batch: DetectionBatch = DetectionBatch()
+    origin: Origin = Origin.CALLER
+    """It differs only for the server's own add, which restarts a target after a crash."""
 
     @property
     def adds(self) -> bool:
         return self.action is Action.ADD
+
+    @property
+    def detects(self) -> bool:
+        return self.action is Action.DETECT
 
     @property
     def learns_appearance(self) -> bool:
@@ -43,7 +53,7 @@ class Command(NamedTuple):
 
 
 class CommandState(Enum):
-    """A box on time ends up DUE. A late box is CATCHING_UP, or else a SHIFT."""
+    """Detections and a box on time end up DUE. A late box is CATCHING_UP, or else a SHIFT."""
 
     AWAITING_FRAME = auto()
     """It means the first frame with its `frame_id` or a higher one, which has not arrived."""
@@ -69,7 +79,7 @@ class SavedCommand(NamedTuple):
 
 
 class PendingCommand:
-    """An add or a correction that has been accepted and not yet carried out."""
+    """An add, a correction or detections that have been accepted and not yet carried out."""
 
     def __init__(
         self,
@@ -83,7 +93,7 @@ class PendingCommand:
         self.state = state
         self.frame_id = frame_id
         self.drawn_at = drawn_at
-        """The frame of a late box."""
+        """The frame of a late box, or of late detections."""
         self._bad_frame_count = 0
 
     def mark_arrived(self, frame_id: int) -> None:
@@ -91,6 +101,14 @@ class PendingCommand:
 
     def mark_due(self, frame_id: int) -> None:
         self.state, self.frame_id = CommandState.DUE, frame_id
+
+    def mark_late(self, drawn_at: FrameStamp) -> None:
+        self.mark_due(drawn_at.frame_id)
+        self.drawn_at = drawn_at
+
+    def pin(self) -> None:
+        if self.command.origin is Origin.DETECTOR:
+            self.command = self.command._replace(origin=Origin.PINNED)
 
     def mark_as_shift(self) -> None:
         self.state = CommandState.SHIFT

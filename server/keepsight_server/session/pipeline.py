@@ -11,8 +11,9 @@ from ..media.decoding import DecodeError
 from ..media.frames import EncodedFrame, ReadyFrame, decode_failure
 from ..media.source import FrameSource
 from ..telemetry import metrics
+from .backlog import Backlog
 from .commands import Commands
-from .pending import CommandState
+from .detections import Detections
 from .result_cache import ResultCache
 from .results import FrameOutcome, FrameResult, Held, TargetResult, Timing
 from .targets import Targets
@@ -38,11 +39,13 @@ class _Processed(NamedTuple):
     targets: tuple[TargetResult, ...] = ()
     decode_seconds: float = 0.0
     track_seconds: float = 0.0
+    left_out_count: int = 0
 
 
 _NO_TARGETS = _Processed(FrameOutcome.NO_TARGETS)
 _SKIPPED = _Processed(FrameOutcome.SKIPPED)
 _AWAITING_KEYFRAME = _Processed(FrameOutcome.AWAITING_KEYFRAME)
+_SEEN_OUTCOMES = (FrameOutcome.TRACKED, FrameOutcome.NO_TARGETS)
 
 
 class FramePipeline:
@@ -52,6 +55,7 @@ class FramePipeline:
         timeline: Timeline,
         targets: Targets,
         commands: Commands,
+        detections: Detections,
         meter: metrics.Meter,
     ) -> None:
         self.next_frame_id = 0
@@ -60,6 +64,7 @@ class FramePipeline:
         self._timeline = timeline
         self._targets = targets
         self._commands = commands
+        self._detections = detections
         self._schedule = commands.schedule
         self._late_boxes = commands.late_boxes
         self._meter = meter
@@ -76,21 +81,21 @@ class FramePipeline:
 
     @property
     def has_targets(self) -> bool:
-        return bool(self._targets or self._late_boxes.catching_up)
+        return self._targets.need_frames or bool(self._late_boxes.catching_up)
 
     @property
     def held(self) -> Held | None:
         count = len(self._source.held_ids)
         return Held(self.next_frame_id - 1, count) if count else None
 
-    def handle(self, frame: EncodedFrame, may_skip: bool) -> list[FrameResult | Held]:
+    def handle(self, frame: EncodedFrame, backlog: Backlog) -> list[FrameResult | Held]:
         if frame.frame_id < self.next_frame_id:
             return self._answer_resend(frame)
         started = perf_counter()
         self._note_arrival(frame)
         held_before = len(self._source.held_ids)
         ready = self._source.push(frame, self._needs_pictures)
-        results = self._answer_all(ready, started, may_skip)
+        results = self._answer_all(ready, started, backlog)
         if (held_count := len(self._source.held_ids)) > held_before:
             results.append(Held(frame.frame_id, held_count))
         self._forget_old_frames()
@@ -98,7 +103,7 @@ class FramePipeline:
 
     def flush(self) -> list[FrameResult | Held]:
         started = perf_counter()
-        return self._answer_all(self._source.flush(self._needs_pictures), started, may_skip=False)
+        return self._answer_all(self._source.flush(self._needs_pictures), started, Backlog.NOTHING)
 
     def save(self) -> Progress:
         age = None if self._last_arrival is None else perf_counter() - self._last_arrival
@@ -143,7 +148,7 @@ class FramePipeline:
         return [FrameResult(frame.frame_id, frame.time_us, FrameOutcome.FAILED, error=error)]
 
     def _answer_all(
-        self, frames: list[ReadyFrame], started: float, may_skip: bool
+        self, frames: list[ReadyFrame], started: float, backlog: Backlog
     ) -> list[FrameResult | Held]:
         # Video was decoded as it was pushed. The frames that came out share that time.
         source_seconds = (perf_counter() - started) / (len(frames) or 1)
@@ -151,23 +156,28 @@ class FramePipeline:
         for ready in frames:
             # A packet that is sent again after a resume may have its result already.
             cached = self._results.get(ready.frame.frame_id)
-            results.append(cached or self._answer(ready, started, source_seconds, may_skip))
+            results.append(cached or self._answer(ready, started, source_seconds, backlog))
         return results
 
     def _answer(
-        self, ready: ReadyFrame, started: float, source_seconds: float, may_skip: bool
+        self, ready: ReadyFrame, started: float, source_seconds: float, backlog: Backlog
     ) -> FrameResult:
         frame = ready.frame
         if frame.clock_jump:
             self._timeline.note_clock_jump()
+        may_skip = backlog is not Backlog.NOTHING
         if not may_skip:
             self._late_boxes.run_before_frame(started - (self._last_arrival or frame.arrived))
         if self._schedule.pending and self._schedule.on_frame_ready(frame):
             may_skip = False  # a box was drawn on this very frame
+        if backlog is Backlog.FRAMES and frame.detections is not None:
+            may_skip = False
 
         processed = self._process(ready, source_seconds, may_skip)
         if processed.error or ready.awaits_keyframe:
             self._schedule.on_bad_frame()
+        if frame.batch:
+            self._detections.account_for(frame.batch, used=processed.outcome in _SEEN_OUTCOMES)
         queue_seconds = started - frame.arrived
         result = FrameResult(
             frame.frame_id,
@@ -178,6 +188,7 @@ class FramePipeline:
             processed.error,
             Timing.of(queue_seconds, processed.decode_seconds, processed.track_seconds),
             self._commands.take_failures(),
+            processed.left_out_count,
         )
         self._results.keep(frame.frame_id, result)
         self._count(processed, queue_seconds, perf_counter() - frame.arrived)
@@ -189,32 +200,46 @@ class FramePipeline:
             return _Processed(FrameOutcome.FAILED, ready.error)
         if ready.awaits_keyframe:
             return _AWAITING_KEYFRAME
-        needed = self.has_targets or bool(self._schedule.due)
+        needed = self.has_targets or bool(self._schedule.due or ready.frame.detections)
         started = perf_counter()
         try:
             if may_skip or not needed:
                 self._timeline.advance(ready.frame, self._source.measure(ready), skipped=needed)
                 return _SKIPPED if needed else _NO_TARGETS
-            picture = self._source.picture(ready, self._allowed_reduction())
+            picture = self._source.picture(ready, self._allowed_reduction(ready.frame))
         except DecodeError as error:
             return _Processed(FrameOutcome.FAILED, decode_failure(error))
         decoded = perf_counter()
         targets = self._track(ready.frame, picture)
         decode_seconds, track_seconds = source_seconds + decoded - started, perf_counter() - decoded
-        return _Processed(FrameOutcome.TRACKED, None, targets, decode_seconds, track_seconds)
+        left_out_count = self._targets.take_left_out_count()
+        return _Processed(
+            FrameOutcome.TRACKED, None, targets, decode_seconds, track_seconds, left_out_count
+        )
 
-    def _allowed_reduction(self) -> int:
+    def _allowed_reduction(self, frame: EncodedFrame) -> int:
         """How many times smaller the picture may be. A new appearance is learned at full size."""
-        for each in self._schedule.pending:
-            learns = each.command.learns_appearance or not self._targets.has_tracker(each.target_id)
-            if learns and each.state is CommandState.DUE:
+        detections = list(frame.detections or ())
+        for command in (each.command for each in self._schedule.due):
+            if command.detects:
+                detections += command.batch.detections
+            elif command.learns_appearance or not self._targets.has_tracker(command.target_id):
                 return 1
-        return self._targets.allowed_reduction()
+        return self._targets.allowed_reduction(detections)
 
     def _track(self, frame: EncodedFrame, picture: Frame) -> tuple[TargetResult, ...]:
         stamp = self._timeline.advance(frame, (picture.width, picture.height))
-        self._targets.update(picture, stamp)
-        self._commands.apply_due(picture, stamp)
+        detections = frame.detections
+        boxes, batches = self._commands.take_due()
+        if boxes or batches:
+            # A caller's boxes go first, or a detection would start a second target on one of them.
+            self._targets.update(picture, stamp)
+            self._commands.apply(boxes, picture, stamp)
+            self._detections.match(batches, detections, picture, stamp)
+        else:
+            if detections is not None:
+                self._detections.make_room(detections)
+            self._targets.update(picture, stamp, detections)
         results = self._targets.report()
         self._targets.drop_ended()
         if catching_up := self._late_boxes.catching_up:

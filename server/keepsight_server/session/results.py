@@ -3,7 +3,7 @@
 from enum import StrEnum, auto
 from typing import NamedTuple
 
-from keepsight_trackers import Box
+from keepsight_trackers import Box, Origin
 
 from ..errors import Failure
 from ..media.frames import Size
@@ -49,6 +49,8 @@ class TargetResult(NamedTuple):
     last_seen_time_us: int | None
     found_again: bool = False
     catching_up: bool = False
+    label: str = ""
+    origin: Origin = Origin.CALLER
 
 
 class CommandResult(NamedTuple):
@@ -58,6 +60,11 @@ class CommandResult(NamedTuple):
     pending: bool = False
     durable: bool = False
     """The runner sets this on its copy, once it has saved the session."""
+
+    @property
+    def needs_saving(self) -> bool:
+        """Detections name no target. Like frames, they never wait for the store."""
+        return bool(self.target_id) and not self.error
 
 
 class Timing(NamedTuple):
@@ -83,6 +90,7 @@ class FrameResult(NamedTuple):
     error: Failure | None = None
     timing: Timing | None = None
     failed_commands: tuple[CommandResult, ...] = ()
+    left_out_count: int = 0
 
 
 class Held(NamedTuple):

@@ -16,7 +16,7 @@ _MAX_AHEAD_US = 10_000_000  # a capture time further ahead is taken to be on ano
 
 
 class CommandSchedule:
-    """The adds and corrections whose frame has not been tracked yet, in the order sent."""
+    """The boxes and detections that wait for a frame to be tracked, in the order sent."""
 
     def __init__(
         self,
@@ -53,6 +53,11 @@ class CommandSchedule:
     def add(self, pending: PendingCommand) -> None:
         self._pending.append(pending)
 
+    def pin(self, target_id: str) -> None:
+        for pending in self._pending:
+            if pending.target_id == target_id:
+                pending.pin()
+
     def cancel(self, target_id: str) -> None:
         self._pending = [each for each in self._pending if each.target_id != target_id]
 
@@ -60,10 +65,12 @@ class CommandSchedule:
         for pending in list(self._pending):
             if pending.state is not CommandState.AWAITING_FRAME or pending.frame_id > frame_id:
                 continue
-            if pending.command.names_frame and pending.frame_id != frame_id:
-                self._fail(pending, f"frame {pending.frame_id} was lost in a resume, or never sent")
-            else:
+            if pending.frame_id == frame_id or not pending.command.names_frame:
                 pending.mark_arrived(frame_id)
+            elif pending.command.detects and (stamp := self._timeline.estimate(pending.frame_id)):
+                pending.mark_late(stamp)
+            else:
+                self._fail(pending, f"frame {pending.frame_id} was lost in a resume, or never sent")
 
     def on_frame_ready(self, frame: EncodedFrame) -> bool:
         """Makes the commands due that mean this frame. Returns whether there are any."""
@@ -100,11 +107,15 @@ class CommandSchedule:
         if frame_id in self._source.held_ids:
             return PendingCommand(command, CommandState.FRAME_ARRIVED, frame_id)
         if frame_id < next_frame_id:
+            if command.detects and (stamp := self._timeline.estimate(frame_id)):
+                return _late(command, stamp)
             raise self._out_of_reach(f"frame {frame_id}")
         return PendingCommand(command, CommandState.AWAITING_FRAME, frame_id)
 
     def _locate_by_time(self, command: Command, time_us: int, next_frame_id: int) -> PendingCommand:
         if stamp := self._timeline.nearest(time_us):
+            return _late(command, stamp)
+        if command.detects and (stamp := self._timeline.estimate_by_time(time_us)):
             return _late(command, stamp)
         if newest := self._timeline.newest:
             if newest.time_us is None:
@@ -135,4 +146,6 @@ class CommandSchedule:
 
 
 def _late(command: Command, drawn_at: FrameStamp) -> PendingCommand:
-    return PendingCommand(command, CommandState.CATCHING_UP, drawn_at.frame_id, drawn_at)
+    """Late detections need no catching up: they are matched against the targets' past boxes."""
+    state = CommandState.DUE if command.detects else CommandState.CATCHING_UP
+    return PendingCommand(command, state, drawn_at.frame_id, drawn_at)

@@ -6,7 +6,9 @@ from ..media.stills import StillSource
 from ..media.video import VideoSource
 from ..settings import Settings
 from ..telemetry import metrics
+from .backlog import Backlog
 from .commands import Commands
+from .detections import Detections
 from .options import Codec, SessionOptions
 from .pending import Command, CommandState, SavedCommand
 from .pipeline import FramePipeline
@@ -41,15 +43,18 @@ class Session:
         self._commands = Commands(
             targets, source, timeline, settings.max_targets, meter, reserve_memory
         )
-        self._pipeline = FramePipeline(source, timeline, targets, self._commands, meter)
+        detections = Detections(targets, self._commands, source, timeline, meter, reserve_memory)
+        self._pipeline = FramePipeline(source, timeline, targets, self._commands, detections, meter)
 
     # Frames and commands.
 
     def handle_frame(
-        self, frame: EncodedFrame, newer_is_waiting: bool = False
+        self, frame: EncodedFrame, backlog: Backlog = Backlog.NOTHING
     ) -> list[FrameResult | Held]:
         """Returns the results that are now ready. With B-frames they are those of other frames."""
-        return self._pipeline.handle(frame, newer_is_waiting and self.options.keeps_latest)
+        return self._pipeline.handle(
+            frame, backlog if self.options.keeps_latest else Backlog.NOTHING
+        )
 
     def handle_command(self, command: Command) -> CommandResult:
         return self._commands.handle(command, min(self._pipeline.next_frame_id, _MAX_FRAME_ID))
@@ -69,7 +74,7 @@ class Session:
 
     def is_quick(self, frame: EncodedFrame) -> bool:
         """Whether handling this frame takes less time than handing it to another thread."""
-        busy = self._pipeline.has_targets or self._commands.schedule.pending
+        busy = self._pipeline.has_targets or self._commands.schedule.pending or frame.detections
         return not busy and self._source.is_quick(frame)
 
     @property
@@ -165,6 +170,8 @@ class Session:
     ) -> Resume:
         if snapshot:
             self._timeline.restore(snapshot.timeline.clock_only())
+        if last_result and last_result.size:
+            self._timeline.note_crash(last_result.frame_id, last_result.time_us, last_result.size)
         latest, pending = reconcile(record, last_result)
         restarts = self._targets.recover(latest, record.targets.frame_id, self._timeline.now)
         due = [SavedCommand(command, CommandState.DUE) for command in restarts]

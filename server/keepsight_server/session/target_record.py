@@ -4,7 +4,7 @@ import secrets
 from dataclasses import replace
 from typing import NamedTuple, Self
 
-from keepsight_trackers import Box, Result, State
+from keepsight_trackers import Box, Origin, Result, State
 
 from ..media.frames import Size
 from .results import TargetResult, TargetState
@@ -86,6 +86,10 @@ class TargetRecord:
         """A late box has found it. The next frame's result is the one to say so."""
         self._found_between_frames = True
 
+    def pin(self) -> None:
+        if self.result.origin is Origin.DETECTOR:
+            self.result = replace(self.result, origin=Origin.PINNED)
+
     def renew_appearance(self) -> None:
         self.appearance_id = new_appearance_id()
 
@@ -104,6 +108,8 @@ class TargetRecord:
             result.occluded,
             *self.last_seen,
             result.found_again,
+            label=result.label,
+            origin=result.origin,
         )
 
     def save(self, target_id: str, size: Size, now: float, portrait: bytes) -> SavedTarget:

@@ -1,14 +1,17 @@
 """A session's targets: one record for each, and the group of trackers behind them."""
 
-from collections.abc import KeysView, Sequence
+import secrets
+from collections.abc import KeysView, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple
 
 from keepsight_trackers import (
     Box,
+    Detection,
     Frame,
     InvalidBoxError,
+    Origin,
     Result,
     SnapshotError,
     State,
@@ -23,6 +26,9 @@ from .pending import Action, Command, PendingCommand, rescaled
 from .results import TargetResult, TargetState
 from .target_record import SavedTarget, TargetRecord
 from .timeline import FrameStamp
+
+_ID_PREFIX = "auto-"
+_ID_TAG_BYTES = 4
 
 
 class SavedTargets(NamedTuple):
@@ -45,11 +51,14 @@ class Targets:
         self._group = options.new_group()
         self._size: Size | None = None
         self._frame_id: int | None = None
+        self._left_out_count = 0
         self._lost_timeout = options.lost_timeout_seconds
         self._meter = meter
 
-    def __len__(self) -> int:
-        return len(self._records)
+    @property
+    def need_frames(self) -> bool:
+        """A detection that is not confirmed yet has no record, and is tracked all the same."""
+        return bool(self._records) or not self._group.idle
 
     @property
     def ids(self) -> KeysView[str]:
@@ -59,30 +68,74 @@ class Targets:
     def memory_bytes(self) -> int:
         return self._group.memory_bytes
 
+    @property
+    def bytes_per_target(self) -> int:
+        return self._group.bytes_per_target
+
     def has_tracker(self, target_id: str) -> bool:
         return target_id in self._group
 
-    def allowed_reduction(self) -> int:
-        return self._group.allowed_reduction()
+    def allowed_reduction(self, detections: Sequence[Detection]) -> int:
+        return self._group.allowed_reduction(detections)
 
-    # One frame: `update`, then any of `add` and `correct`, then `report` and `drop_ended`.
+    def label_and_origin(self, command: Command) -> tuple[str, Origin]:
+        """Of a command's target, which keeps both when it is started again."""
+        record = self._records.get(command.target_id)
+        source = record.result if record else command
+        return source.label, source.origin
 
-    def update(self, picture: Frame, stamp: FrameStamp) -> None:
-        results = self._group.update(picture, stamp.seconds)
+    def reserve_id(self, target_id: str) -> None:
+        """Makes sure that detections never start a target under this id of the caller's."""
+        if target_id.startswith(_ID_PREFIX):
+            self._use_new_ids()
+
+    def allow_new(self, count: int) -> None:
+        """Lets detections start that many more targets."""
+        self._group.limit_targets(len(self._group) + count)
+
+    def pin(self, target_id: str) -> None:
+        if target_id in self._group:
+            self._group.pin(target_id)
+        if record := self._records.get(target_id):
+            record.pin()
+        self.has_changed = True
+
+    # One frame: `update`, then any of `add`, `correct` and `detect`, then `report` and the rest.
+
+    def update(
+        self, picture: Frame, stamp: FrameStamp, detections: Sequence[Detection] | None = None
+    ) -> None:
+        results = self._group.update(picture, stamp.seconds, detections)
         for target_id, record in self._records.items():
-            result = results.get(target_id) or self._aged(record.result, stamp)
-            before = record.result.state
-            if result.state is not before and result.state.seen != before.seen:
-                self._meter.add(metrics.RECOVERIES if result.state.seen else metrics.OCCLUSIONS)
-            self._observe(record, result, stamp)
+            self._follow(record, results.get(target_id) or self._aged(record.result, stamp), stamp)
+        self._take_new(results, stamp)
         self._size, self._frame_id, self.has_changed = stamp.size, stamp.frame_id, True
 
-    def add(self, target_id: str, picture: Frame, box: Box, stamp: FrameStamp) -> None:
-        """Starts a target, in place of any of that id."""
+    def detect(
+        self,
+        picture: Frame,
+        detections: Sequence[Detection],
+        stamp: FrameStamp,
+        at: FrameStamp | None = None,
+        earlier: Frame | None = None,
+    ) -> None:
+        """Matches the detections of this frame, or those of the `earlier` picture of frame `at`."""
+        seconds, size = (at.seconds, at.size) if at else (None, None)
+        results = self._group.detect(picture, detections, seconds, earlier, size)
+        for target_id, result in results.items():
+            if record := self._records.get(target_id):
+                if record.result.found_again and result.state.seen:
+                    result = replace(result, found_again=True)
+                self._follow(record, result, stamp)
+        self._take_new(results, stamp)
+
+    def add(self, command: Command, picture: Frame, box: Box, stamp: FrameStamp) -> None:
+        """Starts a command's target, in place of any of that id."""
+        target_id, (label, origin) = command.target_id, self.label_and_origin(command)
         former = self._records.get(target_id)
         found_again = former is not None and (former.reported_hidden or former.result.found_again)
         self.remove(target_id)
-        result = self._group.add(target_id, picture, box, stamp.seconds)
+        result = self._group.add(target_id, picture, box, stamp.seconds, label=label, origin=origin)
         self._put(target_id, TargetRecord.start(replace(result, found_again=found_again), stamp))
 
     def correct(self, pending: PendingCommand, picture: Frame, box: Box, stamp: FrameStamp) -> None:
@@ -97,6 +150,11 @@ class Targets:
 
     def report(self) -> list[TargetResult]:
         return [record.report(target_id) for target_id, record in self._records.items()]
+
+    def take_left_out_count(self) -> int:
+        """How many new objects there was no room for, since this was last called."""
+        count, self._left_out_count = self._left_out_count, 0
+        return count
 
     def drop_ended(self) -> None:
         """Call it after a frame's result has been made, since an end is reported once."""
@@ -129,8 +187,8 @@ class Targets:
 
     def rewound(self, command: Command, picture: Frame, box: Box, at: FrameStamp) -> TargetGroup:
         """A separate group, in which the command's target starts at `box` on an earlier frame."""
-        forget = command.learns_appearance
-        return self._group.rewound(command.target_id, picture, box, at.seconds, forget)
+        forget, (label, _) = command.learns_appearance, self.label_and_origin(command)
+        return self._group.rewound(command.target_id, picture, box, at.seconds, forget, label=label)
 
     def adopt(
         self, target_id: str, record: TargetRecord, caught_up: TargetGroup, stamp: FrameStamp
@@ -138,11 +196,14 @@ class Targets:
         """Takes over a target that has caught up, in place of any of that id."""
         if not self._group:
             self._size, self._frame_id = stamp.size, stamp.frame_id
-        if target_id in self._records and self._records[target_id].reported_hidden:
+        former = self._records.get(target_id)
+        if former and former.reported_hidden:
             record.mark_found_between_frames()
         self._group.adopt(caught_up)
         record.move(self._group.results[target_id].box)
         self._put(target_id, record)
+        if former and former.result.origin is Origin.PINNED:  # perhaps while it was catching up
+            self.pin(target_id)
 
     def adopt_ended(self, target_id: str, record: TargetRecord, stamp: FrameStamp) -> None:
         """Takes over a target that ended as it caught up, so that the next result says so."""
@@ -198,6 +259,7 @@ class Targets:
         Returns the commands that restart the others, since that takes a picture.
         """
         self._frame_id = frame_id
+        self._use_new_ids()
         appearances = {target.result.target_id: target.appearance_id for target in latest}
         for target_id, record in list(self._records.items()):
             if record.dormant or record.appearance_id != appearances.get(target_id):
@@ -211,7 +273,10 @@ class Targets:
             self._add_hidden(target, now)
             return None
         if record is None or self._size is None:
-            return Command(0, target_id, Action.ADD, last.box, drawn_on=target.size)
+            restart = Command(0, target_id, Action.ADD, last.box, drawn_on=target.size)
+            return restart._replace(label=last.label, origin=last.origin)
+        if last.origin is Origin.PINNED:
+            self.pin(target_id)
         box = record.result.box  # the snapshot's own box is better than an invalid one
         with suppress(InvalidBoxError):
             latest_box = rescaled(last.box, target.size, self._size)
@@ -228,13 +293,16 @@ class Targets:
         Starting it from its box would learn whatever hides it, and call that found.
         """
         target_id, unseen_seconds = target.result.target_id, target.visibility_seconds
+        label, origin = target.result.label, target.result.origin
         size = self._size = self._size or target.size
         box = rescaled(target.result.box, target.size, size)
         self.remove(target_id)
         try:
-            result = self._group.add_unseen(target_id, target.portrait, box, size, unseen_seconds)
+            result = self._group.add_unseen(
+                target_id, target.portrait, box, size, unseen_seconds, label=label, origin=origin
+            )
         except TrackerError:
-            result = Result(box, 0.0, State.LOST, now - unseen_seconds)
+            result = Result(box, 0.0, State.LOST, now - unseen_seconds, label=label, origin=origin)
         relearned = target._replace(appearance_id=None)
         dormant = target_id not in self._group
         self._put(target_id, TargetRecord.restore(relearned, result, now, dormant))
@@ -243,17 +311,40 @@ class Targets:
         return self._group.portrait(target_id) if target_id in self._group else b""
 
     def _aged(self, result: Result, stamp: FrameStamp) -> Result:
-        """The result on this frame of a target that has no tracker."""
+        """The result on this frame of a target that has no tracker, and that nothing can match."""
         timed_out = stamp.seconds - result.last_seen > self._lost_timeout
+        ends = timed_out or result.origin is Origin.DETECTOR
         box = rescaled(result.box, self._size or stamp.size, stamp.size)
-        return replace(result, box=box, state=State.ENDED if timed_out else result.state)
+        return replace(result, box=box, state=State.ENDED if ends else result.state)
 
     def _put(self, target_id: str, record: TargetRecord) -> None:
         if former := self._records.get(target_id):
             self._count(former, -1)
         self._records[target_id] = record
         self._count(record, 1)
-        self.has_changed = self.has_new_appearance = True
+        self.has_changed = True
+        # A busy scene starts targets all the time, and a crash can restart those from their boxes.
+        self.has_new_appearance |= record.result.origin is not Origin.DETECTOR
+
+    def _use_new_ids(self) -> None:
+        """A random tag keeps new ids apart from all earlier ones, with no write to the store."""
+        self._group.use_id_prefix(f"{_ID_PREFIX}{secrets.token_hex(_ID_TAG_BYTES)}-")
+
+    def _take_new(self, results: Mapping[str, Result], stamp: FrameStamp) -> None:
+        """Makes records for the targets that detections have just started."""
+        for target_id, result in results.items():
+            if target_id not in self._records:
+                self._put(target_id, TargetRecord.start(result, stamp))
+                self._meter.add(metrics.DETECTOR_TARGETS)
+        if left_out := self._group.left_out:
+            self._left_out_count += left_out
+            self._meter.add(metrics.LEFT_OUT, amount=left_out)
+
+    def _follow(self, record: TargetRecord, result: Result, stamp: FrameStamp) -> None:
+        before = record.result.state
+        if result.state is not before and result.state.seen != before.seen:
+            self._meter.add(metrics.RECOVERIES if result.state.seen else metrics.OCCLUSIONS)
+        self._observe(record, result, stamp)
 
     def _observe(self, record: TargetRecord, result: Result, stamp: FrameStamp) -> None:
         state_changes = result.state is not record.result.state

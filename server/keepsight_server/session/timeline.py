@@ -7,6 +7,7 @@ from typing import NamedTuple
 from keepsight_trackers import Clock
 
 from ..media.frames import EncodedFrame, Size
+from ..media.packets import MAX_HELD
 
 _MIN_STAMPS = 16  # a slow camera's boxes are late by frames, not by seconds
 _MAX_STAMPS = 4096
@@ -44,6 +45,8 @@ class Timeline:
         self.span_seconds = span_seconds
         self._stamps: deque[FrameStamp] = deque(maxlen=_MAX_STAMPS)
         self._clock = Clock()
+        self._before_crash: FrameStamp | None = None
+        """The last frame that was answered before a crash lost the stamps."""
 
     @property
     def now(self) -> float:
@@ -101,6 +104,29 @@ class Timeline:
         outside = (offset > 0 and stamp is self.oldest) or (offset < 0 and stamp is self.newest)
         tolerance = self.half_interval_us if outside else self.tolerance_us
         return stamp if abs(offset) <= tolerance else None
+
+    def note_crash(self, frame_id: int, time_us: int | None, size: Size) -> None:
+        """Takes that frame as the one just shown, so that those before it can be estimated."""
+        self._before_crash = FrameStamp(frame_id, self.now, time_us, size, skipped=False)
+
+    def estimate(self, frame_id: int) -> FrameStamp | None:
+        """About where a recent frame lay whose stamp a crash has lost."""
+        last, oldest = self._before_crash, self.oldest
+        # With B-frames, a frame with a slightly higher id may have been answered before the last.
+        if last is None or frame_id > last.frame_id + MAX_HELD:
+            return None
+        if oldest and frame_id > max(last.frame_id, oldest.frame_id):
+            return None
+        seconds = last.seconds - max(last.frame_id - frame_id, 0) * self.interval_seconds
+        recent = self.now - seconds <= self.span_seconds
+        return FrameStamp(frame_id, seconds, None, last.size, skipped=False) if recent else None
+
+    def estimate_by_time(self, time_us: int) -> FrameStamp | None:
+        last = self._before_crash
+        if last is None or last.time_us is None or time_us > last.time_us + self.half_interval_us:
+            return None
+        frame_id = last.frame_id - round((last.time_us - time_us) / 1e6 / self.interval_seconds)
+        return self.estimate(frame_id) if frame_id >= 0 else None
 
     def tracked_after(self, stamp: FrameStamp) -> list[FrameStamp]:
         """The frames shown after that one, without those that were skipped."""

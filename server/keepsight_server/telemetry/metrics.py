@@ -49,6 +49,15 @@ COMMANDS = Metric("commands", "counter", "Commands answered.", "outcome", ("acce
 TARGETS = Metric("targets", "gauge", "Targets of open sessions.", "state", _STATES)
 OCCLUSIONS = Metric("occlusions", "counter", "Times that a target stopped being seen.")
 RECOVERIES = Metric("recoveries", "counter", "Times that a tracker found a target again.")
+DETECTION_BATCHES = Metric(
+    "detection_batches",
+    "counter",
+    "Lists of detections, one for each run of a detector.",
+    "outcome",
+    ("on_time", "late", "dropped", "refused"),
+)
+DETECTOR_TARGETS = Metric("detector_targets", "counter", "Targets that detections started.")
+LEFT_OUT = Metric("detections_left_out", "counter", "New objects past the limit on targets.")
 OPENS = Metric(
     "session_opens",
     "counter",
@@ -82,6 +91,7 @@ STORE_DOWN = Metric("store_down", "gauge", "Exported inverted, as store_up.")
 EXPORTED = (
     *(LATENCY, STAGE, FRAMES, COMMANDS, TARGETS, OCCLUSIONS, RECOVERIES, OPENS, SESSIONS),
     *(SNAPSHOTS, STORE_ERRORS, BUSY, RESTARTS, READY),
+    *(DETECTION_BATCHES, DETECTOR_TARGETS, LEFT_OUT),
     *(MEMORY_BUDGET, MEMORY_USED, MEMORY_HISTORY, HISTORY_TRIMS, MEMORY_REFUSALS),
 )
 _SERIES = [(metric, value) for metric in (*EXPORTED, STORE_DOWN) for value in metric.values]

@@ -59,7 +59,7 @@ def test_a_raw_frame_means_what_protobuf_says(message):
 @repeatable
 @given(COMMANDS)
 def test_a_pending_command_is_stored_as_it_was_sent(message):
-    assert requests.box_command_message(requests.read_command(message)) == message
+    assert requests.pending_command_message(requests.read_command(message)) == message
 
 
 def test_a_snapshot_reads_back_as_it_was_taken():

@@ -9,7 +9,7 @@ from keepsight_server.session.results import FrameResult
 from keepsight_server.session.session import Session
 from keepsight_server.settings import Settings
 from keepsight_server.telemetry.metrics import SharedMetrics
-from tests.support.stubs import INTERVAL_US, box_message, walk_jpegs, walk_packets
+from tests.support.stubs import INTERVAL_US, box_message, detections, walk_jpegs, walk_packets
 
 
 class Camera:
@@ -36,6 +36,12 @@ class Camera:
         getattr(command, action).box.CopyFrom(box_message(box))
         if forget:
             command.correct.forget_appearance = True
+        result = self.session.handle_command(requests.read_command(command))
+        return results.command_result_message(result)
+
+    def detect(self, boxes, **fields):
+        self.last_command_id += 1
+        command = pb.Command(command_id=self.last_command_id, detect=detections(boxes), **fields)
         result = self.session.handle_command(requests.read_command(command))
         return results.command_result_message(result)
 

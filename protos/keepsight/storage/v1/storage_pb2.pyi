@@ -171,17 +171,20 @@ class Waiting(_message.Message):
     DUE_FIELD_NUMBER: _builtins.int
     DRAWN_AT_FIELD_NUMBER: _builtins.int
     CARRIED_BOX_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
     frame_id: _builtins.int
     """It applies to the first frame with this id or a higher one."""
     due: _builtins.bool
     """That frame has passed, so it applies to the next one tracked."""
+    origin: _tracking_pb2.TargetOrigin.ValueType
+    """For an add that restarts a target after a crash, who started that target."""
     @_builtins.property
     def command(self) -> _tracking_pb2.Command:
         """The command as received."""
 
     @_builtins.property
     def drawn_at(self) -> Global___Moment:
-        """For a late box, the frame that it was drawn on."""
+        """For a late box or late detections, the frame that it was drawn on."""
 
     @_builtins.property
     def carried_box(self) -> _tracking_pb2.Box:
@@ -195,10 +198,11 @@ class Waiting(_message.Message):
         due: _builtins.bool = ...,
         drawn_at: Global___Moment | None = ...,
         carried_box: _tracking_pb2.Box | None = ...,
+        origin: _tracking_pb2.TargetOrigin.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id", "origin", b"origin"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
