@@ -9,6 +9,7 @@ from keepsight_client.errors import (
     DuplicateTargetError,
     FrameNotAvailableError,
     InvalidBoxError,
+    InvalidDetectionError,
     InvalidFrameError,
     InvalidRequestError,
     InvalidSettingsError,
@@ -24,8 +25,18 @@ from keepsight_client.errors import (
     UnavailableError,
     UnknownTargetError,
 )
-from keepsight_client.frames import Frame
-from keepsight_client.results import Box, Outcome, Receipt, Reply, Resume, State, Target, Timing
+from keepsight_client.frames import Detection, Frame
+from keepsight_client.results import (
+    Box,
+    Origin,
+    Outcome,
+    Receipt,
+    Reply,
+    Resume,
+    State,
+    Target,
+    Timing,
+)
 from keepsight_client.session import AsyncSession, Session
 from keepsight_client.tls import TLS
 
@@ -38,15 +49,18 @@ __all__ = [
     "Client",
     "CommandLostError",
     "DeadlineError",
+    "Detection",
     "DuplicateTargetError",
     "Frame",
     "FrameNotAvailableError",
     "InvalidBoxError",
+    "InvalidDetectionError",
     "InvalidFrameError",
     "InvalidRequestError",
     "InvalidSettingsError",
     "KeepsightError",
     "LimitError",
+    "Origin",
     "Outcome",
     "ParameterInfo",
     "Receipt",

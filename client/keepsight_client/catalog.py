@@ -1,7 +1,7 @@
 """What a server says about its trackers and sessions."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from keepsight_client.frames import Codec
 from keepsight_client.results import Target
@@ -51,3 +51,5 @@ class SessionInfo:
     target_count: int
     targets: Mapping[str, Target]
     """Filled by `get_session` only."""
+    matching: Mapping[str, float] = field(default_factory=dict)
+    """The settings for detections that it was opened with."""

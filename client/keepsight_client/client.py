@@ -85,6 +85,7 @@ class Client(BaseClient[Session]):
         lost_timeout: float | None = None,
         end_on_exit: bool = False,
         labels: Mapping[str, str] | None = None,
+        matching: Mapping[str, float] | None = None,
     ) -> Session:
         """Open a session for one camera, on a connection of its own.
 
@@ -99,6 +100,8 @@ class Client(BaseClient[Session]):
             lost_timeout: The seconds that a target may go unseen before it ends, 60 by default.
             end_on_exit: A target that leaves the picture ends, and is not searched for.
             labels: Your own notes, which `list_sessions` shows.
+            matching: How detections start, keep and retire targets, such as {"start_score": 0.8}.
+                With {"new_targets": False} they only correct the targets that you add.
         """
         settings = requests.session_settings(
             tracker=tracker,
@@ -109,6 +112,7 @@ class Client(BaseClient[Session]):
             lost_timeout=lost_timeout,
             end_on_exit=end_on_exit,
             labels=labels,
+            matching=matching,
         )
         request = requests.create_session(session_id, settings, resume)
         return self._register(Session(self._endpoint, request, self._timeouts))
@@ -169,6 +173,7 @@ class AsyncClient(BaseClient[AsyncSession]):
         lost_timeout: float | None = None,
         end_on_exit: bool = False,
         labels: Mapping[str, str] | None = None,
+        matching: Mapping[str, float] | None = None,
     ) -> AsyncSession:
         """A session for one camera. Open it with `async with` or `await`.
 
@@ -183,6 +188,7 @@ class AsyncClient(BaseClient[AsyncSession]):
             lost_timeout=lost_timeout,
             end_on_exit=end_on_exit,
             labels=labels,
+            matching=matching,
         )
         request = requests.create_session(session_id, settings, resume)
         return self._register(AsyncSession(self._endpoint, request, self._timeouts))

@@ -26,6 +26,10 @@ class InvalidBoxError(InvalidRequestError):
     """The box is not four finite numbers, has no area, or lies outside the picture."""
 
 
+class InvalidDetectionError(InvalidRequestError):
+    """A detection's box, score or label cannot be used, or there are too many. None was used."""
+
+
 class UnknownTargetError(InvalidRequestError):
     """The session has no target of that id."""
 

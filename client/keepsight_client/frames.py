@@ -1,7 +1,8 @@
-"""What a caller sends as a frame."""
+"""What a caller sends as a frame, and with it."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, Protocol, TypeAlias
+from typing import Literal, NamedTuple, Protocol, SupportsFloat, TypeAlias
 
 Codec: TypeAlias = Literal["h264", "h265"]
 PixelFormat: TypeAlias = Literal["bgr", "rgb", "grey", "nv12"]
@@ -17,6 +18,17 @@ class Array(Protocol):
 
 
 Pixels: TypeAlias = bytes | bytearray | memoryview | Array
+
+
+class Detection(NamedTuple):
+    """An object that a detector has found, with no identity."""
+
+    box: Iterable[SupportsFloat]
+    """Its x, y, width and height, in the pixels of the picture as a viewer shows it."""
+    score: SupportsFloat = 1.0
+    """How sure the detector is, from 0 to 1."""
+    label: str = ""
+    """The kind of object. It matches only targets of that kind, or of none."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,6 +53,8 @@ class Frame:
     """The width and height of raw pixels that are given as bytes."""
     damaged: bool = False
     """The picture may be damaged. It is tracked with caution, and nothing is learned from it."""
+    detections: Iterable[Detection] | None = None
+    """What a detector found in it. None means that it did not run, and [] that it found nothing."""
 
 
 FrameLike: TypeAlias = Frame | Pixels

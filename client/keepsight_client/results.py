@@ -23,6 +23,16 @@ class State(StrEnum):
     """Added, and waiting for its first frame. Never in a reply."""
 
 
+class Origin(StrEnum):
+    """Who started a target."""
+
+    CALLER = "CALLER"
+    DETECTOR = "DETECTOR"
+    """Detections started it, and it ends when they stop matching it."""
+    PINNED = "PINNED"
+    """Detections started it, and `pin` has made it the caller's own."""
+
+
 class Outcome(StrEnum):
     """What became of a frame. Only a TRACKED frame has targets."""
 
@@ -78,6 +88,9 @@ class Target:
     """It was hidden on the frame before, and is seen on this one."""
     catching_up: bool = False
     """A late box is still being followed to the present. Until then it counts as occluded."""
+    label: str = ""
+    """The kind of object, from its detections or from `add`."""
+    origin: Origin = Origin.CALLER
 
 
 @dataclass(frozen=True, slots=True)
@@ -94,7 +107,9 @@ class Reply:
     error: KeepsightError | None
     """Why the frame FAILED."""
     failed_commands: tuple[KeepsightError, ...]
-    """Adds and corrections that were accepted, and have turned out not to be possible."""
+    """Accepted commands that have turned out not to be possible, and refused detections."""
+    left_out: int = 0
+    """How many detections would have started a target, but were the weakest past the limit."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -102,6 +117,6 @@ class Receipt:
     """The server has accepted a command."""
 
     durable: bool
-    """It is stored and outlives a crash. False while the server's store is down."""
+    """It is stored and outlives a crash. False while the store is down, and for detections."""
     pending: bool
     """It waits for its frame, or is still catching up from it."""

@@ -9,7 +9,7 @@ from collections.abc import AsyncGenerator, AsyncIterable, Generator, Iterable, 
 from typing import Any, Self, SupportsIndex
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client.frames import FrameLike
+from keepsight_client.frames import Detection, FrameLike
 from keepsight_client.results import Receipt, Reply, Resume, Target
 from keepsight_client.streaming.connection import Timeouts, Transport
 from keepsight_client.streaming.pipeline import Pipeline, check_is_iterable
@@ -85,13 +85,20 @@ class Session(BaseSession):
         super().__init__(self._transport, endpoint.address, request, timeouts)
         self._transport.run(self._connection.open())
 
-    def track(self, frame: FrameLike, *, time: float | None = None) -> Reply:
+    def track(
+        self,
+        frame: FrameLike,
+        *,
+        time: float | None = None,
+        detections: Iterable[Detection] | None = None,
+    ) -> Reply:
         """Send one frame, captured at `time` seconds, and wait for its reply.
 
-        Raises for a bad frame, or for an accepted box that has failed after all. The frame's
-        reply is then in `error.reply`, and the session stays usable.
+        `detections` are what a detector found in it, where [] means that it found nothing.
+        Raises for a bad frame, for bad detections, or for an accepted box that has failed after
+        all. The frame's reply is then in `error.reply`, and the session stays usable.
         """
-        return self._transport.run(self._protocol.track(frame, time))
+        return self._transport.run(self._protocol.track(frame, time, detections))
 
     def stream(
         self, frames: Iterable[FrameLike], *, window: int | None = None
@@ -121,14 +128,16 @@ class Session(BaseSession):
         at: SupportsIndex | None = None,
         at_time: float | None = None,
         drawn_on: SizeLike | None = None,
+        label: str = "",
     ) -> Receipt:
         """Start a target at `box`, which is (x, y, width, height) on the next frame sent.
 
         For a box that was drawn on a recent frame, give that frame's id as `at`, or its capture
         time as `at_time`. `drawn_on` is the (width, height) of the picture that the box was drawn
-        on, if that was scaled from the frame. Returns once the server has accepted the box.
+        on, if that was scaled from the frame. With a `label`, only detections of that kind match
+        it. Returns once the server has accepted the box.
         """
-        command = requests.add_command(target_id, box, at, at_time, drawn_on)
+        command = requests.add_command(target_id, box, at, at_time, drawn_on, label)
         return self._transport.run(self._protocol.command(command))
 
     def correct(
@@ -147,6 +156,23 @@ class Session(BaseSession):
         """
         command = requests.correct_command(target_id, box, at, at_time, drawn_on, forget)
         return self._transport.run(self._protocol.command(command))
+
+    def detect(
+        self,
+        detections: Iterable[Detection],
+        *,
+        at: SupportsIndex | None = None,
+        at_time: float | None = None,
+    ) -> Receipt:
+        """Give what a detector found in a recent frame, named as for `add`, or in the next one.
+
+        [] means that it ran and found nothing. The next reply shows the effect.
+        """
+        return self._transport.run(self._protocol.detect(detections, at, at_time))
+
+    def pin(self, target_id: str) -> Receipt:
+        """Make a detector's target your own, so that missing detections never end it."""
+        return self._transport.run(self._protocol.command(requests.pin_command(target_id)))
 
     def remove(self, target_id: str) -> Receipt:
         """Drop a target, and any box that is waiting for it."""
@@ -191,12 +217,18 @@ class AsyncSession(BaseSession):
         self._transport = TaskTransport(endpoint)
         super().__init__(self._transport, endpoint.address, request, timeouts)
 
-    async def track(self, frame: FrameLike, *, time: float | None = None) -> Reply:
+    async def track(
+        self,
+        frame: FrameLike,
+        *,
+        time: float | None = None,
+        detections: Iterable[Detection] | None = None,
+    ) -> Reply:
         """Send one frame, captured at `time` seconds, and wait for its reply.
 
         Raises as `Session.track` does, and the session stays usable.
         """
-        return await self._transport.run(self._protocol.track(frame, time))
+        return await self._transport.run(self._protocol.track(frame, time, detections))
 
     async def stream(
         self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike], *, window: int | None = None
@@ -224,12 +256,13 @@ class AsyncSession(BaseSession):
         at: SupportsIndex | None = None,
         at_time: float | None = None,
         drawn_on: SizeLike | None = None,
+        label: str = "",
     ) -> Receipt:
         """Start a target at `box`, which is (x, y, width, height) on the next frame sent.
 
         `at` or `at_time` names a recent frame instead. `Session.add` describes each argument.
         """
-        command = requests.add_command(target_id, box, at, at_time, drawn_on)
+        command = requests.add_command(target_id, box, at, at_time, drawn_on, label)
         return await self._transport.run(self._protocol.command(command))
 
     async def correct(
@@ -245,6 +278,20 @@ class AsyncSession(BaseSession):
         """Move a target to `box`, given as for `add`. With `forget`, it is learned anew."""
         command = requests.correct_command(target_id, box, at, at_time, drawn_on, forget)
         return await self._transport.run(self._protocol.command(command))
+
+    async def detect(
+        self,
+        detections: Iterable[Detection],
+        *,
+        at: SupportsIndex | None = None,
+        at_time: float | None = None,
+    ) -> Receipt:
+        """Give what a detector found in a recent frame, as `Session.detect` does."""
+        return await self._transport.run(self._protocol.detect(detections, at, at_time))
+
+    async def pin(self, target_id: str) -> Receipt:
+        """Make a detector's target your own, so that missing detections never end it."""
+        return await self._transport.run(self._protocol.command(requests.pin_command(target_id)))
 
     async def remove(self, target_id: str) -> Receipt:
         """Drop a target, and any box that is waiting for it."""

@@ -6,7 +6,7 @@ import sys
 from pathlib import Path
 
 from tests.client.cameras import PASSWORD, RtspCamera
-from tests.client.footage import BOXES, write_video
+from tests.client.footage import BOXES, read_video, write_video
 
 EXAMPLES = Path(__file__).parents[2] / "examples"
 
@@ -32,16 +32,18 @@ def test_following_a_camera(server, tmp_path):
     assert PASSWORD not in rest
 
 
-def test_correcting_from_a_detector(server, tmp_path):
+def test_tracking_everyone_with_a_simple_detector(server, tmp_path):
     video = write_video(tmp_path / "video.mp4")
-    example = EXAMPLES / "correct_from_detector.py"
+    rendered = tmp_path / "out.mp4"
+    example = EXAMPLES / "track_everyone.py"
 
     output = subprocess.check_output(
-        [sys.executable, example, video, "--server", server.address], text=True
+        [sys.executable, example, video, "--server", server.address, "--render", rendered],
+        text=True,
     )
 
-    assert output.count("added") == 1
-    assert output.count("corrected") == 7
+    assert output.count("is a new motion") == 1
+    assert len(read_video(rendered)) == len(BOXES)
     x, y = map(int, re.search(r"ends TRACKING at (\d+),(\d+)", output).groups())
     assert abs(x - BOXES[-1].x) <= 4
     assert abs(y - BOXES[-1].y) <= 4

@@ -9,7 +9,9 @@ from keepsight_client.errors import CommandLostError
 # A store loses its newest commands, so the oldest ones make way.
 _MAX_COMMANDS = 4096
 # "relearn" is a correction that forgets the target's appearance.
-_KINDS = ("add", "relearn", "correct", "remove")
+_KINDS = ("add", "relearn", "correct", "pin", "remove")
+# No more lists of detections than this can wait on the server.
+_MAX_DETECTION_LISTS = 64
 
 
 class _AcceptedCommand(NamedTuple):
@@ -39,10 +41,12 @@ class CommandLog:
     def add(self, command: pb.Command, next_frame_id: int) -> None:
         """Keep an accepted command, which was sent just before the frame `next_frame_id`."""
         kind = _kind(command)
+        # Detections name no target, so they take turns in a fixed number of places.
+        name = command.target_id or str(command.command_id % _MAX_DETECTION_LISTS)
         for replaced in _KINDS if kind == "remove" else (kind,):
-            self._accepted.pop((command.target_id, replaced), None)
+            self._accepted.pop((name, replaced), None)
         frame_id = max(command.at_frame_id, next_frame_id)
-        self._accepted[command.target_id, kind] = _AcceptedCommand(command, frame_id)
+        self._accepted[name, kind] = _AcceptedCommand(command, frame_id)
         if len(self._accepted) > _MAX_COMMANDS:
             del self._accepted[next(iter(self._accepted))]
 
@@ -74,6 +78,13 @@ class CommandLog:
                 if target_id in on_server:
                     on_server.remove(target_id)
                     recovery.commands.append(command)
+            elif kind == "pin":
+                if target_id in on_server:
+                    recovery.commands.append(command)
+            elif kind == "detect":
+                # Those that have been used live on in the last result, as a frame's own do.
+                if _is_still_waiting(accepted, last_result, unanswered):
+                    recovery.commands.append(_for_its_own_frame(accepted, unanswered))
             elif _is_still_waiting(accepted, last_result, unanswered):
                 recovery.commands.append(_for_its_own_frame(accepted, unanswered))
                 on_server.add(target_id)
@@ -97,7 +108,8 @@ class CommandLog:
         self._resent_ids.remove(result.command_id)
         if result.HasField("error"):
             self.discard(result.command_id)
-            self.unreported_errors.append(_lost_error(result.target_id, result.error.message))
+            if result.target_id:  # the next detections make up for lost ones
+                self.unreported_errors.append(_lost_error(result.target_id, result.error.message))
 
     def take_errors(self) -> list[CommandLostError]:
         errors, self.unreported_errors = self.unreported_errors, []
@@ -142,6 +154,8 @@ def _with_last_box(
     action.drawn_on.CopyFrom(size)
     if exists:
         replacement.correct.forget_appearance = _kind(command) != "correct"
+    else:
+        replacement.add.label = target.label
     return replacement
 
 

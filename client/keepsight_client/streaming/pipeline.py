@@ -76,7 +76,10 @@ class Pipeline:
             self._wake()
             reply = self._replies.popleft()
             for error in reply.failed_commands:
-                _log.warning("the box for target %r was refused: %s", error.target_id, error)
+                if error.target_id is None:
+                    _log.warning("detections were refused: %s", error)
+                else:
+                    _log.warning("the box for target %r was refused: %s", error.target_id, error)
             return reply
         if self._source_error is not None:
             raise self._source_error

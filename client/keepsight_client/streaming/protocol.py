@@ -2,17 +2,19 @@
 
 import dataclasses
 import logging
-from collections.abc import Callable
-from typing import TypeAlias
+from collections.abc import Callable, Iterable
+from typing import SupportsIndex, TypeAlias
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client.errors import InvalidFrameError, InvalidRequestError
-from keepsight_client.frames import Frame, FrameLike
+from keepsight_client.errors import InvalidDetectionError, InvalidFrameError, InvalidRequestError
+from keepsight_client.frames import Detection, Frame, FrameLike
 from keepsight_client.results import Receipt, Reply, Resume
 from keepsight_client.streaming.command_log import CommandLog
 from keepsight_client.streaming.connection import Connection, Steps, Timeouts, Transport
 from keepsight_client.streaming.resend_buffer import MessageKey, ResendBuffer
+from keepsight_client.wire.detections import detections_message
 from keepsight_client.wire.frames import frame_request
+from keepsight_client.wire.requests import detect_command
 from keepsight_client.wire.responses import read_receipt, read_reply, read_resume
 from keepsight_client.wire.statuses import error_from_result
 
@@ -49,12 +51,16 @@ class SessionProtocol:
         self._resend_buffer = ResendBuffer()
         self._command_log = CommandLog()
 
-    def track(self, item: FrameLike, time: float | None) -> Steps[Reply]:
+    def track(
+        self, item: FrameLike, time: float | None, detections: Iterable[Detection] | None
+    ) -> Steps[Reply]:
         """Send one frame and wait for its reply. Raises the first error that the reply holds."""
         if not isinstance(item, Frame):
-            frame = Frame(item, time)
+            frame = Frame(item, time, detections=detections)
         else:
             frame = item if time is None else dataclasses.replace(item, time=time)
+            if detections is not None:
+                frame = dataclasses.replace(frame, detections=detections)
         if frame.decode_only:
             raise InvalidFrameError("a decode-only packet gets no reply; send it with `stream`")
         replies: list[Reply] = []
@@ -80,6 +86,12 @@ class SessionProtocol:
             frame = dataclasses.replace(frame, gap=True)
         frame_id, max_bytes = self.next_frame_id, self.opened.limits.max_message_bytes
         request = frame_request(frame, frame_id, self._is_video)
+        if frame.detections is not None:
+            try:
+                batch = detections_message(frame.detections, self._max_detections("detections"))
+                request.frame.detections.CopyFrom(batch)
+            except InvalidDetectionError as error:  # the frame is tracked without them
+                on_reply = _with_failure(on_reply, error.with_traceback(None))
         message = request.SerializeToString()
         self._gap_before_next_frame = too_large = len(message) > max_bytes
         if too_large:
@@ -97,6 +109,13 @@ class SessionProtocol:
             self._unanswered_frames[frame_id] = on_reply
         self.connection.send(message)
 
+    def detect(
+        self, detections: Iterable[Detection], at: SupportsIndex | None, at_time: float | None
+    ) -> Steps[Receipt]:
+        yield from self.connection.wait_to_send(lambda: self.opened.limits.max_in_flight > 0)
+        max_count = self._max_detections("detections")
+        return (yield from self.command(detect_command(detections, at, at_time, max_count)))
+
     def command(self, command: pb.Command) -> Steps[Receipt]:
         """Send a command and wait for its result. Raises if the server refuses it."""
         yield from self.connection.wait_to_send(
@@ -105,6 +124,8 @@ class SessionProtocol:
         # An older server would ignore the time, and put the box on the next frame.
         if command.HasField("at_time_us") and not self.opened.limits.takes_capture_times:
             raise InvalidRequestError("this server is too old for `at_time`; use `at`")
+        if command.HasField("pin") or command.add.label:
+            self._max_detections("`pin` and `label`")
         self._last_command_id += 1
         command.command_id = self._last_command_id
         results: list[pb.CommandResult] = []
@@ -160,6 +181,12 @@ class SessionProtocol:
     def on_stopped(self) -> None:
         self._resend_buffer = ResendBuffer()
 
+    def _max_detections(self, wanted_for: str) -> int:
+        """Raises for an older server, which would drop the fields that it does not know."""
+        if not self.opened.limits.max_detections:
+            raise InvalidRequestError(f"this server is too old for {wanted_for}; upgrade it")
+        return self.opened.limits.max_detections
+
     def _on_opened(self, opened: pb.Opened) -> None:
         self.opened, self.resumed = opened, read_resume(opened)
         self._is_video = opened.settings.codec in _VIDEO_CODECS
@@ -207,6 +234,13 @@ class SessionProtocol:
             on_result(result)
         else:
             self._command_log.on_resent_result(result)
+
+
+def _with_failure(on_reply: ReplyCallback, error: InvalidDetectionError) -> ReplyCallback:
+    """Wrap a callback, so that detections refused here are reported as the server's would be."""
+    return lambda reply: on_reply(
+        dataclasses.replace(reply, failed_commands=(*reply.failed_commands, error))
+    )
 
 
 def _failing_as_too_large(on_reply: ReplyCallback, size: int, limit: int) -> ReplyCallback:

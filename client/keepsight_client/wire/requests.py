@@ -13,7 +13,8 @@ from keepsight_client.errors import (
     InvalidSettingsError,
     KeepsightError,
 )
-from keepsight_client.frames import Codec
+from keepsight_client.frames import Codec, Detection
+from keepsight_client.wire.detections import detections_message, fill_box
 from keepsight_client.wire.frames import microseconds
 
 BoxLike: TypeAlias = Iterable[SupportsFloat]
@@ -46,6 +47,7 @@ def session_settings(
     lost_timeout: float | None,
     end_on_exit: bool,
     labels: Mapping[str, str] | None,
+    matching: Mapping[str, float] | None,
 ) -> pb.SessionSettings:
     if codec not in CODECS:
         raise InvalidSettingsError(f'codec is "h264", "h265" or None for pictures, not {codec!r}')
@@ -60,6 +62,7 @@ def session_settings(
             lost_timeout_seconds=lost_timeout,
             end_on_exit=bool(end_on_exit),
             labels=labels or {},
+            matching={name: float(value) for name, value in (matching or {}).items()},
         )
 
 
@@ -78,9 +81,12 @@ def add_command(
     at: SupportsIndex | None,
     at_time: float | None,
     drawn_on: SizeLike | None,
+    label: str,
 ) -> pb.Command:
     command = _command(target_id, at, at_time)
     _fill_box(command.add, box, drawn_on)
+    with reraise_as(InvalidRequestError, "a label is text"):
+        command.add.label = label
     return command
 
 
@@ -101,6 +107,20 @@ def correct_command(
 def remove_command(target_id: str) -> pb.Command:
     command = _command(target_id)
     command.remove.SetInParent()
+    return command
+
+
+def pin_command(target_id: str) -> pb.Command:
+    command = _command(target_id)
+    command.pin.SetInParent()
+    return command
+
+
+def detect_command(
+    detections: Iterable[Detection], at: SupportsIndex | None, at_time: float | None, max_count: int
+) -> pb.Command:
+    command = _command("", at, at_time)
+    command.detect.CopyFrom(detections_message(detections, max_count))
     return command
 
 
@@ -131,9 +151,7 @@ def _command(
 
 def _fill_box(action: pb.Add | pb.Correct, box: BoxLike, drawn_on: SizeLike | None) -> None:
     with reraise_as(InvalidBoxError, "a box is four numbers: x, y, width, height"):
-        if isinstance(box, str | bytes):
-            raise TypeError("not text")
-        action.box.x, action.box.y, action.box.width, action.box.height = map(float, box)
+        fill_box(action.box, box)
     if drawn_on is not None:
         with reraise_as(InvalidBoxError, "drawn_on is a picture's (width, height)"):
             action.drawn_on.width, action.drawn_on.height = map(operator.index, drawn_on)

@@ -4,7 +4,17 @@ from collections.abc import Iterable
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.catalog import ParameterInfo, SessionInfo, TrackerInfo
-from keepsight_client.results import Box, Outcome, Receipt, Reply, Resume, State, Target, Timing
+from keepsight_client.results import (
+    Box,
+    Origin,
+    Outcome,
+    Receipt,
+    Reply,
+    Resume,
+    State,
+    Target,
+    Timing,
+)
 from keepsight_client.wire.requests import CODECS
 from keepsight_client.wire.statuses import error_from_result
 
@@ -15,6 +25,7 @@ _STATES = {
     for name, number in pb.TargetState.items()
 }
 _OUTCOMES = {pb.FrameOutcome.Value(f"FRAME_OUTCOME_{outcome}"): outcome for outcome in Outcome}
+_ORIGINS = {pb.TargetOrigin.Value(f"TARGET_ORIGIN_{origin}"): origin for origin in Origin}
 _RESUMES = {pb.Resume.Value(f"RESUME_{resume}"): resume for resume in Resume}
 
 
@@ -39,6 +50,7 @@ def read_reply(result: pb.FrameResult) -> Reply:
         tuple(
             error_from_result(failed.error, failed.target_id) for failed in result.failed_commands
         ),
+        result.left_out_count,
     )
 
 
@@ -80,6 +92,7 @@ def read_session(session: pb.Session) -> SessionInfo:
         skipped_frame_count=session.skipped_frame_count,
         target_count=session.target_count,
         targets=read_targets(session.targets),
+        matching=dict(settings.matching),
     )
 
 
@@ -95,6 +108,8 @@ def _read_target(target: pb.Target) -> Target:
         target.last_seen_frame_id,
         target.found_again,
         target.catching_up,
+        target.label,
+        _ORIGINS.get(target.origin, Origin.CALLER),
     )
 
 

@@ -12,6 +12,7 @@ from keepsight_client.errors import (
     DuplicateTargetError,
     FrameNotAvailableError,
     InvalidBoxError,
+    InvalidDetectionError,
     InvalidFrameError,
     InvalidRequestError,
     InvalidSettingsError,
@@ -35,6 +36,7 @@ _BY_REASON: dict[str, _ErrorAndAdvice] = {
     "UNSUPPORTED_FORMAT": (InvalidFrameError, ""),
     "OUT_OF_ORDER": (InvalidRequestError, ""),
     "INVALID_BOX": (InvalidBoxError, "a box is (x, y, width, height) in pixels"),
+    "INVALID_DETECTION": (InvalidDetectionError, ""),
     "UNKNOWN_TARGET": (UnknownTargetError, "add it first"),
     "DUPLICATE_TARGET": (DuplicateTargetError, "correct or remove it, or choose another id"),
     "TOO_MANY_TARGETS": (LimitError, "remove a target first"),
@@ -82,7 +84,7 @@ def error_from_result(error: pb.Error, target_id: str | None = None) -> Keepsigh
     known = error.reason in pb.ErrorReason.values()
     reason = pb.ErrorReason.Name(error.reason) if known else "UNSPECIFIED"
     exception = _from_reason(reason, error.message)
-    exception.target_id = target_id
+    exception.target_id = target_id or None
     return exception
 
 
