@@ -10,11 +10,11 @@ import sys
 from typing import NoReturn
 
 from keepsight_cli.arguments.boxes import join_box_words
-from keepsight_cli.errors import CommandError, report
+from keepsight_cli.errors import CommandError, UsageError, report
 
 COMMANDS = {
     "serve": "Run the tracking service.",
-    "track": "Follow boxes through a video file, a folder of images or a camera.",
+    "track": "Follow boxes or detections through a video, a folder of images or a camera.",
     "evaluate": "Score trackers on labelled clips.",
     "demo": "Track a drawn car behind an obstacle, and write the video.",
     "trackers": "List the trackers, or show one tracker's parameters.",
@@ -58,7 +58,10 @@ def _run(words: list[str]) -> None:
     command = importlib.import_module(f"keepsight_cli.commands.{name}")
     parser = _Parser(prog=f"keepsight {name}", description=COMMANDS[name], allow_abbrev=False)
     command.configure(parser)
-    command.run(parser.parse_intermixed_args(join_box_words(options)))
+    try:
+        command.run(parser.parse_intermixed_args(join_box_words(options)))
+    except UsageError as error:
+        parser.error(str(error))
 
 
 def main(words: list[str] | None = None) -> None:

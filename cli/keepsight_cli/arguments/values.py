@@ -19,6 +19,19 @@ def whole_number(text: str) -> int:
     return int(text)
 
 
+def count(text: str) -> int:
+    if not text.strip().isdecimal() or not int(text):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number above 0")
+    return int(text)
+
+
+def number_range(text: str) -> tuple[float, float]:
+    bounds = [_number(part) for part in text.split(",")]
+    if len(bounds) != 2 or not -math.inf < bounds[0] < bounds[1] < math.inf:
+        raise argparse.ArgumentTypeError(f"'{text}' is not LOW,HIGH, such as 0,100")
+    return bounds[0], bounds[1]
+
+
 def name_and_value(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not equals or not name.strip():

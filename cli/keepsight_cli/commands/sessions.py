@@ -70,8 +70,10 @@ def _print_targets(sessions: list[SessionInfo]) -> None:
             target.state,
             f"{target.confidence:.2f}",
             ",".join(f"{value:.0f}" for value in target.box),
+            target.origin,
+            target.label or None,
         )
         for session in sessions
         for target in session.targets.values()
     ]
-    print_table([("SESSION", "TARGET", "STATE", "CONFIDENCE", "BOX"), *rows])
+    print_table([("SESSION", "TARGET", "STATE", "CONFIDENCE", "BOX", "ORIGIN", "LABEL"), *rows])

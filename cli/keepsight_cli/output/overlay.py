@@ -1,5 +1,6 @@
 """Draws a reply's targets on its picture."""
 
+import colorsys
 import functools
 import itertools
 from collections.abc import Iterable
@@ -9,17 +10,16 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepsight_cli.errors import printable
-from keepsight_client import State, Target
+from keepsight_cli.output.labels import LabelLayout, Rectangle
+from keepsight_client import Origin, State, Target
 
 Picture = NDArray[np.uint8]
 _Point = tuple[int, int]
+_Colour = tuple[int, int, int]
 
-_UNSEEN_COLOUR = (190, 190, 190)
-_COLOURS = {
-    State.TRACKING: (110, 225, 70),
-    State.PARTIALLY_OCCLUDED: (60, 215, 250),
-    State.OCCLUDED: (70, 130, 255),
-}
+# Steps of the golden ratio keep each hue far from those just before it.
+_FIRST_HUE, _HUE_STEP = 0.37, 0.618034
+_SATURATIONS = 0.7, 0.45, 0.6  # light enough for dark text
 _TEXT_COLOUR = (25, 25, 25)
 _MAX_ID_LENGTH = 24
 _FONT_WEIGHT = 500
@@ -32,23 +32,60 @@ _FONT_BASE_PIXELS, _FONT_UNITS = 7, 6
 _MARGIN_BASE_PIXELS = 2
 
 
-def draw_targets(picture: Picture, targets: Iterable[Target], scale: tuple[float, float]) -> None:
-    """A seen target gets a solid box, and an unseen one a dashed box."""
-    unit = max(1, round(max(picture.shape[:2]) / _PICTURE_SIDE_PER_UNIT))
-    for target in targets:
-        x, y, width, height = target.box
-        left, right = round(x * scale[0]), round((x + width) * scale[0])
-        top, bottom = round(y * scale[1]), round((y + height) * scale[1])
-        colour = _COLOURS.get(target.state, _UNSEEN_COLOUR)
-        corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
-        for start, end in itertools.pairwise(corners):
-            for piece in (
-                _dashes(start, end, _DASH_UNITS * unit) if target.occluded else [(start, end)]
-            ):
-                cv2.line(picture, *piece, colour, unit + 1)
-        state = target.state.lower().replace("_", " ")
-        label = f"{printable(target.id)[:_MAX_ID_LENGTH]}  {state}  {target.confidence:.0%}"
-        _draw_label(picture, label, (left - unit, top - unit), colour, unit)
+class Overlay:
+    """Each identity keeps a colour of its own. A seen target's box is solid, and others dashed."""
+
+    def __init__(self) -> None:
+        self._colours: dict[str, _Colour] = {}
+
+    def draw(self, picture: Picture, targets: Iterable[Target], scale: tuple[float, float]) -> None:
+        unit = max(1, round(max(picture.shape[:2]) / _PICTURE_SIDE_PER_UNIT))
+        shown = [(target, _outline(target, scale)) for target in targets if _is_shown(target)]
+        for target, outline in shown:
+            _draw_box(picture, outline, self._colour(target), unit, dashed=target.occluded)
+        # Labels lie over every box. The seen targets choose their places first, the oldest first.
+        layout = LabelLayout(picture.shape[1], picture.shape[0])
+        for target, outline in sorted(shown, key=lambda each: each[0].occluded):
+            _draw_label(picture, _text(target), outline, self._colour(target), unit, layout)
+
+    def _colour(self, target: Target) -> _Colour:
+        if target.id not in self._colours:
+            count = len(self._colours)
+            hue = (_FIRST_HUE + count * _HUE_STEP) % 1
+            saturation = _SATURATIONS[count % len(_SATURATIONS)]
+            red, green, blue = (round(255 * x) for x in colorsys.hsv_to_rgb(hue, saturation, 1))
+            self._colours[target.id] = blue, green, red
+        return self._colours[target.id]
+
+
+def _is_shown(target: Target) -> bool:
+    """The last known boxes of everyone who has passed would fill the picture."""
+    return target.origin is Origin.CALLER or not target.occluded or target.state is State.OCCLUDED
+
+
+def _text(target: Target) -> str:
+    """A detector's targets come in crowds, so their labels are short."""
+    if target.origin is not Origin.CALLER:
+        number = target.id.rpartition("-")[2]
+        return f"{printable(target.label)[:_MAX_ID_LENGTH]} {number}".strip()
+    state = target.state.lower().replace("_", " ")
+    return f"{printable(target.id)[:_MAX_ID_LENGTH]}  {state}  {target.confidence:.0%}"
+
+
+def _outline(target: Target, scale: tuple[float, float]) -> Rectangle:
+    (x, y, width, height), (across, down) = target.box, scale
+    edges = x * across, y * down, (x + width) * across, (y + height) * down
+    return Rectangle(*map(round, edges))
+
+
+def _draw_box(
+    picture: Picture, outline: Rectangle, colour: _Colour, unit: int, dashed: bool
+) -> None:
+    left, top, right, bottom = outline
+    corners = [(left, top), (right, top), (right, bottom), (left, bottom), (left, top)]
+    for start, end in itertools.pairwise(corners):
+        for piece in _dashes(start, end, _DASH_UNITS * unit) if dashed else [(start, end)]:
+            cv2.line(picture, *piece, colour, unit + 1)
 
 
 def _dashes(start: _Point, end: _Point, length: int) -> list[tuple[_Point, _Point]]:
@@ -63,13 +100,14 @@ def _font() -> cv2.FontFace:
 
 
 def _draw_label(
-    picture: Picture, text: str, corner: _Point, colour: tuple[int, int, int], unit: int
+    picture: Picture, text: str, box: Rectangle, colour: _Colour, unit: int, layout: LabelLayout
 ) -> None:
     size, margin = _FONT_BASE_PIXELS + _FONT_UNITS * unit, _MARGIN_BASE_PIXELS + unit
     width = cv2.getTextSize((0, 0), text, (0, 0), _font(), size, _FONT_WEIGHT)[2] + 2 * margin
-    height = size + 2 * margin
-    left = max(0, min(corner[0], picture.shape[1] - width))
-    top = max(0, min(corner[1], picture.shape[0]) - height)
-    cv2.rectangle(picture, (left, top), (left + width, top + height), colour, cv2.FILLED)
+    place = layout.place(width, size + 2 * margin, box)
+    if place is None:
+        return
+    left, top, right, bottom = place
+    cv2.rectangle(picture, (left, top), (right - 1, bottom - 1), colour, cv2.FILLED)
     baseline = (left + margin, top + margin + round(size * _ASCENT))
     cv2.putText(picture, text, baseline, _TEXT_COLOUR, _font(), size, _FONT_WEIGHT)

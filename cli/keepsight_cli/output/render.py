@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 
 import keepsight_trackers as trackers
-from keepsight_cli.output.overlay import draw_targets
+from keepsight_cli.output.overlay import Overlay
 from keepsight_cli.output.video_file import VideoFile
 from keepsight_client import Frame, Outcome, Reply
 from keepsight_client.sources import Source
@@ -24,6 +24,7 @@ class Renderer:
         self._quarter_turns = source.rotation // 90
         pixel_aspect = 1 / source.pixel_aspect if self._quarter_turns % 2 else source.pixel_aspect
         self._file = VideoFile(path, source.rate, pixel_aspect)
+        self._overlay = Overlay()
         self._images = ImageDecoder()
         self._video = VideoDecoder(source.codec) if source.codec else None
         self._sent: deque[tuple[int, Frame]] = deque()
@@ -45,6 +46,10 @@ class Renderer:
                 self._draw_or_drop(*self._pictures.popleft())
             else:
                 self._decode(*self._sent.popleft())
+
+    def keep(self) -> None:
+        """Let the video replace an existing file even if it shows no target."""
+        self._file.keep()
 
     def close(self) -> None:
         """Finish the video. One that shows no target does not replace an existing file."""
@@ -73,7 +78,7 @@ class Renderer:
         self._size = width, height = self._size or (upright.width, upright.height)
         picture = upright.patch(trackers.Box(0, 0, upright.width, upright.height), self._size)
         scale = width / upright.width, height / upright.height
-        draw_targets(picture, reply.targets.values(), scale)
+        self._overlay.draw(picture, reply.targets.values(), scale)
         if reply.targets:
             self._file.keep()
         self._file.write(picture, reply.time)

@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TextIO
 
 from keepsight_cli.errors import CommandError, printable
-from keepsight_client import Reply, State, Target
+from keepsight_client import Origin, Reply, State, Target
 
 FORMATS = ("csv", "jsonl", "mot")
 _FORMAT_OF_SUFFIX = {".csv": "csv", ".jsonl": "jsonl", ".ndjson": "jsonl", ".txt": "mot"}
@@ -34,26 +34,37 @@ def format_of(path: Path | None) -> str:
 class RowWriter:
     """One row per target and frame. An existing file is left alone until there is a row."""
 
-    def __init__(self, path: Path | None, row_format: str, targets: list[str]) -> None:
+    def __init__(
+        self, path: Path | None, row_format: str, targets: list[str], with_origin: bool = False
+    ) -> None:
+        """`targets` are numbered first, and any others as they appear."""
         self._path = path
         self._format = row_format
         self._numbers = {target: number for number, target in enumerate(targets, 1)}
+        self._with_origin = with_origin
         self._file: TextIO | None = None
 
     def write(self, frame: int, reply: Reply) -> None:
         if not reply.targets:
             return
         file = self._file or self._open()
+        for target_id in reply.targets:
+            self._numbers.setdefault(target_id, len(self._numbers) + 1)
         for target in sorted(reply.targets.values(), key=lambda target: self._numbers[target.id]):
             if self._format == "csv":
-                row = _csv_row(frame, target, reply.time)
+                row = _csv_row(self._record(frame, target, reply.time))
                 csv.writer(file, lineterminator="\n").writerow(row)
             elif self._format == "jsonl":
-                file.write(json.dumps(_record(frame, target, reply.time)) + "\n")
-            elif target.state in _LOCATED:
+                file.write(json.dumps(self._record(frame, target, reply.time)) + "\n")
+            elif _has_mot_row(target):
                 file.write(_mot_line(frame, self._numbers[target.id], target))
         # Whole frames reach the file as they come, for `tail -f` and in case we are killed.
         file.flush()
+
+    def keep(self) -> None:
+        """Replace an existing file even if there is no row."""
+        if not self._file:
+            self._open()
 
     def close(self) -> None:
         if self._file and self._path:
@@ -62,8 +73,12 @@ class RowWriter:
     def _open(self) -> TextIO:
         self._file = self._path.open("w", encoding="utf-8") if self._path else sys.stdout
         if self._format == "csv":
-            self._file.write(_COLUMNS + "\n")
+            self._file.write(_COLUMNS + (",origin\n" if self._with_origin else "\n"))
         return self._file
+
+    def _record(self, frame: int, target: Target, time: float | None) -> dict[str, object]:
+        origin = {"origin": target.origin.name} if self._with_origin else {}
+        return _record(frame, target, time) | origin
 
 
 def _record(frame: int, target: Target, time: float | None) -> dict[str, object]:
@@ -79,14 +94,19 @@ def _record(frame: int, target: Target, time: float | None) -> dict[str, object]
     }
 
 
-def _csv_row(frame: int, target: Target, time: float | None) -> list[object]:
-    name = printable(target.id)
-    cells = _record(frame, target, time) | {
+def _csv_row(record: dict[str, object]) -> list[object]:
+    name = printable(str(record["target"]))
+    cells = record | {
         "target": f"'{name}" if _NOT_READ_AS_TEXT.fullmatch(name) else name,
-        "occluded": str(target.occluded).lower(),
-        "found_again": str(target.found_again).lower(),
+        "occluded": str(record["occluded"]).lower(),
+        "found_again": str(record["found_again"]).lower(),
     }
     return list(cells.values())
+
+
+def _has_mot_row(target: Target) -> bool:
+    """A detector's target that is not seen may be no object at all, so it is not predicted."""
+    return target.state in _LOCATED if target.origin is Origin.CALLER else not target.occluded
 
 
 def _mot_line(frame: int, number: int, target: Target) -> str:

@@ -4,13 +4,16 @@ import time
 from collections import Counter
 
 from keepsight_cli.errors import printable
-from keepsight_client import Outcome, Reply, State
+from keepsight_client import Origin, Outcome, Reply, State
 
 
 class RunSummary:
     def __init__(self) -> None:
         self.outcomes: Counter[Outcome] = Counter()
         self.last_states: dict[str, State] = {}
+        """Of the caller's own targets. A detector's are too many to list."""
+        self._detected: set[str] = set()
+        self._left_out_count = 0
         self._seen: Counter[str] = Counter()
         self._unseen: Counter[str] = Counter()
         self._first_time = self._last_time = 0.0
@@ -19,11 +22,19 @@ class RunSummary:
     def frames(self) -> int:
         return self.outcomes.total()
 
+    @property
+    def has_targets(self) -> bool:
+        return bool(self.last_states or self._detected)
+
     def count(self, reply: Reply) -> None:
         self._last_time = time.monotonic()
         self._first_time = self._first_time or self._last_time
         self.outcomes[reply.outcome] += 1
+        self._left_out_count += reply.left_out
         for target in reply.targets.values():
+            if target.origin is not Origin.CALLER:
+                self._detected.add(target.id)
+                continue
             self.last_states[target.id] = target.state
             (self._unseen if target.occluded else self._seen)[target.id] += 1
 
@@ -40,6 +51,10 @@ class RunSummary:
             f"unseen on {self._unseen[target]}, {state} at the end"
             for target, state in self.last_states.items()
         ]
+        if count := len(self._detected):
+            targets.append(f"detections started {count} target{'' if count == 1 else 's'}")
+        if self._left_out_count:
+            targets.append(f"detections left out at the limit on targets: {self._left_out_count}")
         return "\n".join([headline, *targets])
 
 

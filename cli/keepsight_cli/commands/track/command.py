@@ -10,6 +10,7 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 
 from keepsight_cli.arguments.boxes import InitialBox, parse_boxes
+from keepsight_cli.arguments.detections import detector_rhythm, read_detections
 from keepsight_cli.arguments.server import (
     connect,
     credential_files,
@@ -20,8 +21,8 @@ from keepsight_cli.commands.track.failures import (
     check_start_frames,
     checked_replies,
 )
-from keepsight_cli.commands.track.scheduling import add_targets_on_time
-from keepsight_cli.errors import report
+from keepsight_cli.commands.track.scheduling import add_targets_on_time, attach_detections
+from keepsight_cli.errors import UsageError, report
 from keepsight_cli.output.destinations import check_destinations, check_not_media
 from keepsight_cli.output.progress import progress_bar
 from keepsight_cli.output.rows import RowWriter, format_of
@@ -32,6 +33,7 @@ from keepsight_client.sources import Source, open_source
 
 @one_line_errors()
 def run(arguments: argparse.Namespace) -> None:
+    _check_targets_are_given(arguments)
     boxes = parse_boxes(arguments.box, arguments.start_frame)
     if arguments.output == Path("-"):
         arguments.output = None
@@ -42,7 +44,7 @@ def run(arguments: argparse.Namespace) -> None:
         with ExitStack() as stack:
             _track(arguments, boxes, summary, stack)
     except KeyboardInterrupt:
-        if summary.last_states and not arguments.quiet:
+        if summary.has_targets and not arguments.quiet:
             print(f"Stopped after {summary.text()}", file=sys.stderr)
         raise
     check_every_target_started(boxes, summary)
@@ -50,21 +52,42 @@ def run(arguments: argparse.Namespace) -> None:
         print(summary.text(), file=sys.stderr)
 
 
+def _check_targets_are_given(arguments: argparse.Namespace) -> None:
+    if arguments.detections:
+        return
+    if not arguments.box:
+        raise UsageError("give a target with --box, or a detector's boxes with --detections")
+    if arguments.detect_every or arguments.score_range or arguments.matching:
+        raise UsageError("--detect-every, --score-range and --matching need --detections")
+
+
 def _track(
     arguments: argparse.Namespace, boxes: list[InitialBox], summary: RunSummary, stack: ExitStack
 ) -> None:
     source = stack.enter_context(_open_source(arguments))
-    inputs = [*source.files, arguments.source_ca, *credential_files(arguments)]
+    inputs = [
+        *source.files,
+        arguments.detections,
+        arguments.source_ca,
+        *credential_files(arguments),
+    ]
     check_destinations(arguments.output, arguments.render, inputs=inputs)
     check_not_media(arguments.output)
     row_format = arguments.format or format_of(arguments.output)
     total = min(filter(None, (source.frame_count, arguments.frames)), default=None)
     check_start_frames(boxes, total)
 
-    frames: Iterable[Frame] = source
+    frames: Iterable[Frame] = (
+        _with_detections(arguments, source) if arguments.detections else source
+    )
     rows = renderer = None
     if arguments.output or arguments.format or not arguments.render:
-        rows = RowWriter(arguments.output, row_format, [box.target for box in boxes])
+        rows = RowWriter(
+            arguments.output,
+            row_format,
+            [box.target for box in boxes],
+            with_origin=bool(arguments.detections),
+        )
         stack.callback(rows.close)
     if arguments.render:
         from keepsight_cli.output.render import Renderer  # slow to load
@@ -87,9 +110,30 @@ def _track(
             renderer.write(reply)
         summary.count(reply)
         advance()
-        ended = sum(state is State.ENDED for state in summary.last_states.values())
-        if ended == len(boxes) and source.live:
-            break
+        if source.live and not arguments.detections:
+            ended = sum(state is State.ENDED for state in summary.last_states.values())
+            if ended == len(boxes):
+                break
+    if arguments.detections:
+        # A whole run that found nobody has that for its result, in place of an older run's.
+        if rows:
+            rows.keep()
+        if renderer:
+            renderer.keep()
+
+
+def _with_detections(arguments: argparse.Namespace, source: Source) -> Iterable[Frame]:
+    detections = read_detections(arguments.detections, arguments.score_range)
+    if not detections:
+        report(f"{arguments.detections} holds no detections")
+    elif source.frame_count and max(detections) >= source.frame_count:
+        report(
+            f"the detections go on to frame {max(detections) + 1}, but {source.name} has "
+            f"{source.frame_count}; check that they belong together"
+        )
+    every = arguments.detect_every
+    every, first = (every, 0) if every else detector_rhythm(detections)
+    return attach_detections(source, detections, every, first)
 
 
 def _open_source(arguments: argparse.Namespace) -> Source:
@@ -112,6 +156,7 @@ def _open_session(client: Client, arguments: argparse.Namespace, source: Source)
         lost_timeout=arguments.lost_timeout,
         end_on_exit=arguments.end_on_exit,
         labels=dict(arguments.label),
+        matching=dict(arguments.matching),
     )
 
 

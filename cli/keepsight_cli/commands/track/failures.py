@@ -24,6 +24,8 @@ def checked_replies(
     for index, reply in enumerate(replies):
         if reply.failed_commands:
             refusal = reply.failed_commands[0]
+            if refusal.target_id is None:
+                raise CommandError(f"the detections of frame {index + 1} in the file: {refusal}")
             raise CommandError(f"target '{refusal.target_id}': {refusal}")
         if reply.error:
             fault = f"{source.describe(index)} cannot be read: {reply.error}"

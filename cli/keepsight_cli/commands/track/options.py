@@ -14,7 +14,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add(
         "--box",
         action="append",
-        required=True,
+        default=[],
         metavar="[NAME=]X,Y,W,H[@FRAME]",
         help="a target's first box, in pixels; repeat for more targets",
     )
@@ -25,10 +25,29 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="N",
         help="the frame of each box that names none, counting from 0",
     )
+    add(
+        "--detections",
+        type=Path,
+        metavar="FILE",
+        help="a detector's boxes in MOTChallenge form, which start and correct targets",
+    )
+    add(
+        "--detect-every",
+        type=values.count,
+        metavar="N",
+        help="use only the detections of the file's frames 1, 1+N, 1+2N and so on",
+    )
+    add(
+        "--score-range",
+        type=values.number_range,
+        metavar="LOW,HIGH",
+        help="the scale of the file's scores; default: 0,1",
+    )
     add("--frames", type=values.whole_number, metavar="N", help="stop after this many frames")
     add("--tracker", metavar="NAME", help="one of 'keepsight trackers'; default: the server's")
     for name, reader, text in (
         ("--param", values.parameter, "a parameter of the tracker"),
+        ("--matching", values.parameter, "a setting for detections, such as new_targets=false"),
         ("--label", values.name_and_value, "a note that 'keepsight sessions' shows"),
     ):
         add(name, type=reader, action="append", default=[], metavar="NAME=VALUE", help=text)

@@ -1,11 +1,12 @@
-"""Adds each target just before the frame on which it starts is sent."""
+"""Gives each frame its detections, and adds each target just before its first frame is sent."""
 
+import dataclasses
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 
 from keepsight_cli.arguments.boxes import InitialBox
-from keepsight_client import Frame, Session
+from keepsight_client import Detection, Frame, Session
 
 # The furthest that H.264 and H.265 let a picture stray from its place in display order.
 _MAX_REORDER_DEPTH = 16
@@ -16,28 +17,55 @@ def add_targets_on_time(
 ) -> Iterator[Frame]:
     """Pass the frames on, adding targets on the way. Frames are counted in display order."""
     waiting = list(boxes)
-    unread = iter(frames)
-    behind: deque[Frame] = deque(maxlen=_MAX_REORDER_DEPTH)
-    ahead: deque[Frame] = deque()
-    sent_count = 0
-    while waiting and (frame := ahead.popleft() if ahead else next(unread, None)):
+    counter = _DisplayCounter(frames)
+    while waiting and (frame := counter.next_frame()):
         if not frame.decode_only:
-            display_index = sent_count
-            is_packet = frame.keyframe is not None
-            if is_packet and any(box.frame for box in waiting):
-                ahead.extend(itertools.islice(unread, _MAX_REORDER_DEPTH - len(ahead)))
-                sent_but_shown_later = len(behind) - _count_shown_before(behind, frame)
-                display_index += _count_shown_before(ahead, frame) - sent_but_shown_later
+            index = counter.count(frame, look_ahead=any(box.frame for box in waiting))
             # After a jump of the clock, no frame may have had a box's index. It then starts late.
-            overdue_index = sent_count - _MAX_REORDER_DEPTH
-            for box in [box for box in waiting if box.frame in (display_index, overdue_index)]:
+            overdue_index = counter.shown_count - 1 - _MAX_REORDER_DEPTH
+            for box in [box for box in waiting if box.frame in (index, overdue_index)]:
                 session.add(box.target, box.box)
                 waiting.remove(box)
-            behind.append(frame)
-            sent_count += 1
         yield frame
-    yield from itertools.chain(ahead, unread)
+    yield from iter(counter.next_frame, None)
 
 
-def _count_shown_before(frames: Iterable[Frame], other: Frame) -> int:
-    return sum(not each.decode_only and (each.time or 0) <= (other.time or 0) for each in frames)
+def attach_detections(
+    frames: Iterable[Frame], detections: Mapping[int, list[Detection]], every: int, first: int
+) -> Iterator[Frame]:
+    """A file has no row for a frame in which the detector found nothing."""
+    counter = _DisplayCounter(frames)
+    while frame := counter.next_frame():
+        if not frame.decode_only and (index := counter.count(frame)) % every == first:
+            frame = dataclasses.replace(frame, detections=detections.get(index, []))
+        yield frame
+
+
+class _DisplayCounter:
+    """Hands out frames in the order sent, and finds each one's place in display order."""
+
+    def __init__(self, frames: Iterable[Frame]) -> None:
+        self.shown_count = 0
+        self._unread = iter(frames)
+        self._behind: deque[Frame] = deque(maxlen=_MAX_REORDER_DEPTH)
+        self._ahead: deque[Frame] = deque()
+
+    def next_frame(self) -> Frame | None:
+        return self._ahead.popleft() if self._ahead else next(self._unread, None)
+
+    def count(self, frame: Frame, look_ahead: bool = True) -> int:
+        """The display index of the frame just handed out. Looking ahead delays a live camera."""
+        index, behind, ahead = self.shown_count, self._behind, self._ahead
+        is_packet = frame.keyframe is not None
+        if is_packet and look_ahead:
+            ahead.extend(itertools.islice(self._unread, _MAX_REORDER_DEPTH - len(ahead)))
+            index += sum(not each.decode_only and _is_before(each, frame) for each in ahead)
+            index -= sum(_is_before(frame, each) for each in behind)
+        if is_packet:
+            behind.append(frame)
+        self.shown_count += 1
+        return index
+
+
+def _is_before(frame: Frame, other: Frame) -> bool:
+    return (frame.time or 0) < (other.time or 0)
