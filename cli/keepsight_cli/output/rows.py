@@ -1,6 +1,7 @@
 """Writes results as CSV, JSON Lines or MOTChallenge rows."""
 
 import csv
+import itertools
 import json
 import re
 import sys
@@ -37,10 +38,11 @@ class RowWriter:
     def __init__(
         self, path: Path | None, row_format: str, targets: list[str], with_origin: bool = False
     ) -> None:
-        """`targets` are numbered first, and any others as they appear."""
+        """`targets` are numbered by their place, and a detector's as they appear."""
         self._path = path
         self._format = row_format
         self._numbers = {target: number for number, target in enumerate(targets, 1)}
+        self._taken = set(self._numbers.values())
         self._with_origin = with_origin
         self._file: TextIO | None = None
 
@@ -49,7 +51,8 @@ class RowWriter:
             return
         file = self._file or self._open()
         for target_id in reply.targets:
-            self._numbers.setdefault(target_id, len(self._numbers) + 1)
+            if target_id not in self._numbers:
+                self._number(target_id)
         for target in sorted(reply.targets.values(), key=lambda target: self._numbers[target.id]):
             if self._format == "csv":
                 row = _csv_row(self._record(frame, target, reply.time))
@@ -69,6 +72,13 @@ class RowWriter:
     def close(self) -> None:
         if self._file and self._path:
             self._file.close()
+
+    def _number(self, target_id: str) -> None:
+        """Takes the number that ends the id, which the video also shows, or the next free one."""
+        wanted = int(target_id.rpartition("-")[2])
+        number = next(each for each in itertools.count(wanted) if each not in self._taken)
+        self._numbers[target_id] = number
+        self._taken.add(number)
 
     def _open(self) -> TextIO:
         self._file = self._path.open("w", encoding="utf-8") if self._path else sys.stdout

@@ -996,7 +996,8 @@ class Detections(_message.Message):
     """All that a detector found in one picture. An empty list means that it ran and found nothing.
 
     The server matches them to its targets, and starts and retires targets of its own. It makes
-    their ids, which begin with "auto-", and never makes the same one twice in a session.
+    their ids, which begin with "auto-" and end in "-" and a number. It never makes the same one
+    twice in a session.
     """
 
     DESCRIPTOR: _descriptor.Descriptor
