@@ -24,7 +24,7 @@ from keepsight_client import Client, Detection, Frame, KeepsightError, Reply, Se
 Detector = Callable[[np.ndarray], list[Detection]]
 
 DETECT_EVERY = 5  # frames
-MIN_MODEL_SCORE = 0.3  # weak detections start no target, and help to keep the others
+MIN_MODEL_SCORE = 0.9  # DETR gives high scores even to guesses; most detectors suit 0.3
 MIN_AREA = 400  # pixels
 MIN_CHANGE = 40  # grey levels by which a pixel has to differ from the background
 BACKGROUND_FRAMES = 200  # the background is the median of a sample of the first frames
