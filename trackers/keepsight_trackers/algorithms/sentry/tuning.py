@@ -7,7 +7,7 @@ MOVING say which kind of camera a number is for.
 # The position filter. Peaks are shares of the target's usual one.
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
-FILTER_VOTE = 2.5  # The odds that a full response adds to a cell of the network's centre map.
+FILTER_VOTE = 3.0  # The odds that a full response adds to a cell of the network's centre map.
 FILTER_SHARE, FILTER_REACH = 0.4, 0.25  # How far a clear peak nearby pulls the network's box.
 
 # The filter stands in for the network for this long, while all is steady.
@@ -33,10 +33,10 @@ SIZED_COVERED, SIZED_UNCOVERED = 0.65, 0.95  # Visible shares between which sizi
 VAGUE_BOX, EXACT_BOX, VAGUE_SHRINKING, VAGUE_LEARNING = 0.4, 1.2, 0.5, 0.3
 # A box that loses this share on one side only, while the filter holds, is partly covered.
 CUT_FROM, CUT_TO, CUT_PEAK_FROM, CUT_PEAK_TO = 0.08, 0.2, 0.3, 0.5
-CUT_SIZING, CUT_LEARNING, CUT_COVER = 0.1, 0.2, 0.45
+CUT_SIZING, CUT_LEARNING, CUT_COVER = 0.2, 0.4, 0.45
 
 # Memory
-TEMPLATE_RATE, SLOW_TEMPLATE_RATE, ROLL_BACK = 2.0, 0.5, 0.7
+TEMPLATE_RATE, SLOW_TEMPLATE_RATE, ROLL_BACK = 3.0, 0.5, 0.7
 MEAN_RATE, USUAL_COSINE_RATE, USUAL_ODDS_RATE, PROMINENCE_RATE = 0.5, 1.3, 0.5, 0.5
 PROMINENT_SHARE = 0.7  # Of its usual foreground, what the target needs to stand out in full.
 VIEWS, VIEW_SECONDS, NEW_VIEW_COSINE, COLOURS_PER_VIEW = 8, 0.4, 0.92, 0.1
@@ -49,7 +49,7 @@ SUDDEN_DROP, USUAL_DROP, SUDDEN_TRUST = (
 )  # A look that changes at once is another's.
 
 # Losing the target
-ODDS_SECONDS, LOST_ODDS_FIXED, LOST_ODDS_MOVING = 0.07, -1.3, -4.0
+ODDS_SECONDS, LOST_ODDS_FIXED, LOST_ODDS_MOVING = 0.07, -1.3, -3.7
 CONTINUITY_ODDS = 2.5  # What an unbroken filter peak adds, since a look may change slowly.
 BROKEN_PEAK, UNBROKEN_PEAK, CONTINUITY_RATE = 0.5, 0.75, 3.0
 EXIT_SHARE = 0.75  # A target that is lost with less than this in the picture has left.
@@ -76,7 +76,7 @@ BYSTANDER_ODDS, OCCLUDER_ODDS, BYSTANDER_SECONDS, HIDDEN_BYSTANDER_SECONDS = -3.
 BYSTANDER_LOOK, BYSTANDER_PLACE, BYSTANDER_UNSEEN, BYSTANDER_MOST = 10.0, 1.5, -1.0, 4.0
 LONE_CANDIDATE_SHARE = 0.5
 CROSSING_IOU, CROSSING_VISIBILITY, CROSSING_DROP, CROSSING_SECONDS = 0.15, 0.7, -0.18, 1.5
-CROSSING_LEARNING, CROSSING_SIZING, CROSSING_DAMPING, CROSSING_COURSE = 0.4, 0.25, 0.4, 0.3
+CROSSING_LEARNING, CROSSING_SIZING, CROSSING_DAMPING, CROSSING_COURSE = 0.4, 0.35, 0.4, 0.3
 DISTURBED_SECONDS = 0.6  # For how long after a sign of a crossing a fixed camera's box is suspect.
 COURSE_GATE, COURSE_SLACK = 0.25, 0.3  # How far from its course the target may then be.
 
