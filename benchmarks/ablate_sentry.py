@@ -1,4 +1,4 @@
-"""Scores sentry with one part at a time turned off, and prints the table on its page."""
+"""Scores sentry with one part at a time turned off, on the held-out clips."""
 
 import argparse
 from contextlib import ExitStack
@@ -9,23 +9,37 @@ from unittest import mock
 
 import loky
 
+from benchmarks.split import held_out_clips
 from benchmarks.tables import print_table
 from keepsight_trackers import Result, create
-from keepsight_trackers.evaluation import Report, find_clips, run_clips
+from keepsight_trackers.evaluation import Report, run_clips
 
-_SENTRY = "keepsight_trackers.algorithms.sentry"
+_TUNING = "keepsight_trackers.algorithms.sentry.tuning"
+
+
+def _tuned(**numbers: float) -> dict[str, Any]:
+    return {f"{_TUNING}.{name}": value for name, value in numbers.items()}
+
 
 # What is left out: parameters, then constants to replace while that tracker runs.
 _VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "nothing": ({}, {}),
+    "position filter": (
+        {},
+        _tuned(
+            FILTER_VOTE=0,
+            FILTER_SHARE=0,
+            NETWORK_INTERVAL=0,
+            CONTINUITY_ODDS=0,
+            CUT_FROM=8,
+            CUT_TO=9,
+        ),
+    ),
+    "recent template": ({}, _tuned(TEMPLATE_RATE=0, SLOW_TEMPLATE_RATE=0)),
+    "crossings": ({}, _tuned(BYSTANDER_ODDS=99, CROSSING_SECONDS=0, DISTURBED_SECONDS=0)),
     "search": ({"search": False}, {}),
     "foreground": ({"foreground": False}, {}),
-    "colour in the response": ({"colour_weight": 0}, {}),
     "size": ({"resize": False}, {}),
-    "camera motion": ({}, {"keepsight_trackers.camera.Camera.carry": lambda _, box: box}),
-    "slow filter": ({}, {f"{_SENTRY}.appearance._SLOW_RATE": 1e6}),
-    "benefit of the doubt": ({}, {f"{_SENTRY}.belief._CALM_BONUS": 0}),
-    "steady-walker prior": ({}, {f"{_SENTRY}.lookout._PULL": 0, f"{_SENTRY}.lookout._DAMPING": 0}),
 }
 
 
@@ -45,9 +59,9 @@ class Ablated:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("clips", type=Path)
-    parser.add_argument("--frames", type=int, default=150, help="of each target")
+    parser.add_argument("--frames", type=int, default=400, help="of each target")
     options = parser.parse_args()
-    clips = [clip.first(options.frames) for clip in find_clips(options.clips)]
+    clips = [clip.first(options.frames) for clip in held_out_clips(options.clips)]
     trackers = {variant: partial(Ablated, variant) for variant in _VARIANTS}
     report = Report()
     for clip, results in run_clips(clips, trackers, workers=loky.cpu_count()):

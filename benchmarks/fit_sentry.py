@@ -32,7 +32,14 @@ _PENALTY = 2e-3
 # So few clips hold few failures, and a free fit swings from run to run. So each cue keeps its sign,
 # and those that tell of different faults keep a least weight.
 _AGAINST = {"just_crossed", "unseen", "fixed_camera"}
-_LEAST_WEIGHTS = {"odds": 0.25, "first": 1.0, "best": 1.5, "drop": 1.0, "foreground": 1.5}
+_LEAST_WEIGHTS = {
+    "odds": 0.25,
+    "same": 0.38,
+    "first": 1.0,
+    "best": 1.5,
+    "drop": 1.0,
+    "foreground": 1.5,
+}
 
 
 class Example(NamedTuple):

@@ -83,9 +83,8 @@ class Appearance(Stateful):
         mean /= math.sqrt(mean @ mean)
         if (foreground := reading.foreground_share(box)) is not None:
             wanted = max(tuning.PROMINENT_SHARE * foreground, _LEAST_PROMINENCE)
-            self._prominence += min(tuning.PROMINENCE_RATE * seconds, 1) * (
-                wanted - self._prominence
-            )
+            rate = min(tuning.PROMINENCE_RATE * seconds, 1)
+            self._prominence += rate * (wanted - self._prominence)
         self._seconds_since_view += seconds
         if self._seconds_since_view > tuning.VIEW_SECONDS:
             self._keep_view(reading.crop, box, embedding)
@@ -96,9 +95,8 @@ class Appearance(Stateful):
 
     def get_used_to(self, cosine: float, seconds: float) -> None:
         """A change of look that lasts becomes the usual, and is then learned."""
-        self._usual_cosine += min(tuning.USUAL_COSINE_RATE * seconds, 1) * (
-            cosine - self._usual_cosine
-        )
+        rate = min(tuning.USUAL_COSINE_RATE * seconds, 1)
+        self._usual_cosine += rate * (cosine - self._usual_cosine)
 
     def start_over(self, reading: Reading, box: Box) -> None:
         """Called when the caller shows the target where it was not thought to be.

@@ -22,16 +22,8 @@ def look_nearby(
 ) -> list[Candidate]:
     """The best candidate around the expected box, and then the other one there, if any."""
     context, expected, following = finder.context, finder.expectation.box, finder.following
-    long_gone = not following and context.unseen > tuning.COURSE_SECONDS
-    if (
-        long_gone
-        and finder.parameters.search
-        and (search.lead or search.frames % _FRAMES_PER_LOOK_BACK)
-    ):
+    if not following and _looks_elsewhere(finder, search):
         return []
-
-    if not following and context.elapsed < tuning.NETWORK_INTERVAL / 2 and search.frames % 2:
-        return []  # On a fast camera, looking here and farther off take turns.
 
     def look_again(box: Box) -> Candidate:
         crop = Crop(finder.frame, box)
@@ -79,6 +71,14 @@ def look_farther(
     found = finder.find(Crop(finder.frame, place), spread)
     bystanders.claim(found, following=False)
     return [each for each in found if best is None or _apart(each.box, best.box)]
+
+
+def _looks_elsewhere(finder: CandidateFinder, search: CandidateSearch) -> bool:
+    """For a hidden target, the expected place takes turns with the search."""
+    long_gone = finder.context.unseen > tuning.COURSE_SECONDS and finder.parameters.search
+    if long_gone and (search.lead or search.frames % _FRAMES_PER_LOOK_BACK):
+        return True
+    return finder.context.elapsed < tuning.NETWORK_INTERVAL / 2 and search.frames % 2 == 1
 
 
 def _search_is_due(finder: CandidateFinder, occlusion: OcclusionModel) -> bool:

@@ -21,11 +21,11 @@ class Course(Stateful):
 
     def __init__(self, box: Box) -> None:
         self.box = box
-        self.age = self.staleness = 0.0
+        self.age = 0.0
+        self.staleness = 0.0
         """Roughly, the seconds since a clear sighting."""
-        self._motion = ConstantVelocity(
-            box.centre, _FIRST_NOISE * box.side, _FIRST_SPEED * box.side
-        )
+        side = box.side
+        self._motion = ConstantVelocity(box.centre, _FIRST_NOISE * side, _FIRST_SPEED * side)
 
     def advance(self, camera: Camera, elapsed: float) -> None:
         carried = camera.carry(self.box)
@@ -106,15 +106,12 @@ class Expectation(Stateful):
             self.course = Course(box)
         elif not jumped:
             miss = min(box.distance(self.box) / box.side, 1)
-            self._usual_miss += (
-                tuning.MISS_RATE * max(certainty, _LEAST_MISS_SHARE) * (miss - self._usual_miss)
-            )
+            rate = tuning.MISS_RATE * max(certainty, _LEAST_MISS_SHARE)
+            self._usual_miss += rate * (miss - self._usual_miss)
         if certainty > tuning.CERTAIN:
             self.last_certain = box
         # A new course has no velocity yet, which only the sightings can give it.
         if just_crossed and self.course.age > tuning.COURSE_SETTLING:
-            miss = (
-                box.distance(self.course.box) / box.side / (tuning.COURSE_GATE + self._usual_miss)
-            )
-            certainty *= tuning.CROSSING_COURSE / (1 + miss**4)
+            gate = (tuning.COURSE_GATE + self._usual_miss) * box.side
+            certainty *= tuning.CROSSING_COURSE / (1 + (box.distance(self.course.box) / gate) ** 4)
         self.course.measure(box, certainty, seconds)

@@ -12,7 +12,7 @@ from keepsight_trackers.parts.filters.response import logistic, ramp
 from keepsight_trackers.result import State
 from keepsight_trackers.runtime.snapshot import Stateful
 
-_FIRST_ODDS, _LOWEST_ODDS = 3.3, -6.0
+_FIRST_ODDS, _FIRST_SECONDS, _LOWEST_ODDS = 4.0, 0.2, -6.0
 _CERTAINTY_SHARPNESS = 1.5
 
 
@@ -27,7 +27,7 @@ class Trust(NamedTuple):
 class OcclusionModel(Stateful):
     def __init__(self, parameters: SentryParameters) -> None:
         self._parameters = parameters
-        self._usual_odds = _FIRST_ODDS
+        self._usual_odds, self._known_for = _FIRST_ODDS, _FIRST_SECONDS
         self.confirm()
 
     def confirm(self, confidence: float = 1.0) -> None:
@@ -108,7 +108,9 @@ class OcclusionModel(Stateful):
         )
 
     def get_used_to(self, odds: float, seconds: float) -> None:
-        self._usual_odds += min(tuning.USUAL_ODDS_RATE * seconds, 1) * (odds - self._usual_odds)
+        """The usual odds are a plain mean at first, and later a running one."""
+        self._known_for = min(self._known_for + seconds, tuning.USUAL_ODDS_SECONDS)
+        self._usual_odds += min(seconds / self._known_for, 1) * (odds - self._usual_odds)
 
     def report(self, confidence: float) -> None:
         """Sets the state. Leaving one takes more than entering it did, so that none flickers."""

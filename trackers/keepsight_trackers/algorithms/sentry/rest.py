@@ -30,7 +30,12 @@ class RestingPlace(Stateful):
 
     def unchanged(self, frame: Frame, elapsed: float) -> Box | None:
         """The resting box, if the frame shows there just what it showed before."""
-        if self._box is None or _changed_share(self._view, _view(frame, self._box)) > _MOST_CHANGED:
+        if self._box is None:
+            return None
+        view = _view(frame, self._box)
+        if _changed_share(self._view, view) > _MOST_CHANGED and not self._is_relit(
+            view, tuning.RELIT_CORRELATION
+        ):
             return None
         self._rested_for += elapsed
         self._settled_for = self._covered_for = 0.0
@@ -55,13 +60,18 @@ class RestingPlace(Stateful):
             return
         if self._box and self._rested_for > tuning.REST_SECONDS:
             view = _view(frame, self._box)
-            likeness = cv2.matchTemplate(view, self._first_view, cv2.TM_CCOEFF_NORMED).item()
-            if likeness > tuning.SAME_VIEW_CORRELATION:  # Only the light has changed.
+            if self._is_relit(view, tuning.SAME_VIEW_CORRELATION):
                 self._view, self._settled_for = view, 0.0
             # Somebody may be standing in front, so a long rest is not given up soon.
             if self._settled_for < min(self._rested_for, tuning.LONGEST_VISIT):
                 return
         self._rest_at(frame, box)
+
+    def _is_relit(self, view: Pixels, least: float) -> bool:
+        """Whether a target that has rested for a while differs only by the light on it."""
+        if self._rested_for < tuning.REST_SECONDS:
+            return False
+        return bool(cv2.matchTemplate(view, self._first_view, cv2.TM_CCOEFF_NORMED).item() > least)
 
     def _rest_at(self, frame: Frame, box: Box) -> None:
         self._box = box

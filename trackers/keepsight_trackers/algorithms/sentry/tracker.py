@@ -7,7 +7,7 @@ from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.algorithms.sentry import fusion, tuning
 from keepsight_trackers.algorithms.sentry.appearance import Appearance
 from keepsight_trackers.algorithms.sentry.bystanders import Bystanders
-from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder, best_of
+from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder
 from keepsight_trackers.algorithms.sentry.classifier import HiddenCues, SeenCues, log_odds
 from keepsight_trackers.algorithms.sentry.fusion import Measurement
 from keepsight_trackers.algorithms.sentry.looks import look_farther, look_nearby
@@ -64,9 +64,8 @@ class Sentry(Algorithm[SentryParameters]):
         trust = self._occlusion.trust(seen, self._bystanders.disturbed)
         box = self._fuse(seen, trust, context, seconds)
         self._occlusion.report(self._confidence(seen, box, frame, context))
-        return self._sighting(box)._replace(
-            learn=partial(self._learn, frame, seen, box, rivals, trust, seconds)
-        )
+        learn = partial(self._learn, frame, seen, box, rivals, trust, seconds)
+        return self._sighting(box)._replace(learn=learn)
 
     def correct(self, frame: Frame, box: Box) -> None:
         crop = Crop(frame, box)
@@ -100,14 +99,8 @@ class Sentry(Algorithm[SentryParameters]):
         if context.unseen and occlusion.state.seen:
             # The group has overruled the last sighting, or the picture was blank.
             occlusion.following, occlusion.state = False, State.OCCLUDED
-        self._expectation.advance(
-            context,
-            frame.bounds,
-            elapsed,
-            occlusion.following,
-            occlusion.unverified,
-            self._bystanders.just_crossed,
-        )
+        status = occlusion.following, occlusion.unverified, self._bystanders.just_crossed
+        self._expectation.advance(context, frame.bounds, elapsed, *status)
         self._bystanders.advance(context.camera, elapsed, self._expectation.box)
         self._search.advance(context.camera)
         self._since_look = min(self._since_look + elapsed, _LONGEST_STEP)
@@ -126,24 +119,16 @@ class Sentry(Algorithm[SentryParameters]):
         if self._since_look > tuning.NETWORK_INTERVAL or self._occlusion.odds < tuning.STEADY_ODDS:
             return None
         box, peak = response.peak_near(expected, self._expectation.spread + tuning.FILTER_REACH)
-        steady = (
-            peak > tuning.STEADY_PEAK and box.distance(expected) < tuning.STEADY_STEP * box.side
-        )
-        return self._sighting(box) if steady else None
+        near = box.distance(expected) < tuning.STEADY_STEP * box.side
+        return self._sighting(box) if near and peak > tuning.STEADY_PEAK else None
 
     def _look(
         self, frame: Frame, context: Context, response: Response | None
     ) -> tuple[Candidate | None, list[Candidate]]:
         """The best candidate near the prediction, if the network looked there, and its rivals."""
         occlusion, bystanders, search = self._occlusion, self._bystanders, self._search
-        finder = CandidateFinder(
-            frame,
-            context,
-            self._appearance,
-            self._expectation,
-            self.parameters,
-            occlusion.following,
-        )
+        known = self._appearance, self._expectation, self.parameters
+        finder = CandidateFinder(frame, context, *known, occlusion.following)
         nearby = look_nearby(finder, self._filter, response, bystanders, search)
         best = nearby[0] if nearby else None
         return best, nearby[1:] + look_farther(finder, best, occlusion, bystanders, search)
@@ -155,9 +140,7 @@ class Sentry(Algorithm[SentryParameters]):
         occlusion, expected = self._occlusion, self._expectation.box
         needed = occlusion.odds_to_be_followed(context)
         to_beat = max(needed, best.score + tuning.SWITCH_ODDS) if best else needed
-        found = self._search.confirmed(
-            best_of(rivals) if rivals else None, to_beat, context.elapsed
-        )
+        found = self._search.confirmed(rivals, to_beat, context.elapsed)
         if best and not found and occlusion.following:
             seen = Measurement.of(best, expected, jumped=False)
             if context.camera.still and (whole := self._rest.whole_of(best.box, seconds)):
@@ -192,9 +175,8 @@ class Sentry(Algorithm[SentryParameters]):
         expectation = self._expectation
         steadiness = expectation.steadiness if context.camera.still else 0.0
         box = fusion.placed(seen, expectation.box, steadiness, self._bystanders.crossing)
-        return fusion.sized(
-            box, expectation.box, self.parameters.resize * trust.size * _pace(seconds)
-        )
+        gain = trust.size * _pace(seconds) if self.parameters.resize else 0.0
+        return fusion.sized(box, expectation.box, gain)
 
     def _confidence(self, seen: Measurement, box: Box, frame: Frame, context: Context) -> float:
         cues = SeenCues(
@@ -220,31 +202,17 @@ class Sentry(Algorithm[SentryParameters]):
         trust: Trust,
         seconds: float,
     ) -> None:
-        best, rate, certain = (
-            seen.candidate,
-            self.parameters.adaptation,
-            trust.identity > tuning.CERTAIN,
-        )
-        self._bystanders.learn(best, rivals, self._expectation.course.box)
-        self._expectation.learn(
-            box, seen.jumped, trust.identity, self._bystanders.just_crossed, seconds
-        )
-        if best.response:
-            self._filter.learn(
-                best.response, box, seen.peak, rate * trust.position * _pace(seconds)
-            )
-        self._appearance.learn(
-            best.reading,
-            box,
-            best.embedding,
-            rate * trust.identity * seconds,
-            not self._bystanders.disturbed,
-        )
-        self._appearance.get_used_to(
-            best.cues.best, best.visibility * logistic(best.odds) * seconds
-        )
+        best, bystanders, appearance = seen.candidate, self._bystanders, self._appearance
+        bystanders.learn(best, rivals, self._expectation.course.box)
+        self._expectation.learn(box, seen.jumped, trust.identity, bystanders.just_crossed, seconds)
+        self._rest.note(frame, box, trust.identity > tuning.CERTAIN, seconds)
         self._occlusion.get_used_to(best.odds, trust.identity * seconds)
-        self._rest.note(frame, box, certain, seconds)
+        appearance.get_used_to(best.cues.best, best.visibility * logistic(best.odds) * seconds)
+        worth = self.parameters.adaptation * trust.identity * seconds
+        appearance.learn(best.reading, box, best.embedding, worth, not bystanders.disturbed)
+        if best.response:
+            amount = self.parameters.adaptation * trust.position * _pace(seconds)
+            self._filter.learn(best.response, box, seen.peak, amount)
 
     def _inside(self, frame: Frame, box: Box) -> float:
         """How much of the box is in the picture, against how much of the first box was."""

@@ -32,12 +32,12 @@ SIZED_COVERED, SIZED_UNCOVERED = 0.65, 0.95  # Visible shares between which sizi
 # is then learned, can swell without end.
 VAGUE_BOX, EXACT_BOX, VAGUE_SHRINKING, VAGUE_LEARNING = 0.4, 1.2, 0.5, 0.3
 # A box that loses this share on one side only, while the filter holds, is partly covered.
-CUT_FROM, CUT_TO, CUT_PEAK_FROM, CUT_PEAK_TO = 0.08, 0.2, 0.3, 0.5
-CUT_SIZING, CUT_LEARNING, CUT_COVER = 0.2, 0.4, 0.45
+CUT_FROM, CUT_TO, CUT_PEAK_FROM, CUT_PEAK_TO = 0.07, 0.16, 0.3, 0.5
+CUT_SIZING, CUT_LEARNING, CUT_COVER = 0.1, 0.2, 0.5
 
 # Memory
 TEMPLATE_RATE, SLOW_TEMPLATE_RATE, ROLL_BACK = 3.0, 0.5, 0.7
-MEAN_RATE, USUAL_COSINE_RATE, USUAL_ODDS_RATE, PROMINENCE_RATE = 0.5, 1.3, 0.5, 0.5
+MEAN_RATE, USUAL_COSINE_RATE, PROMINENCE_RATE, USUAL_ODDS_SECONDS = 0.5, 1.3, 0.5, 3.0
 PROMINENT_SHARE = 0.7  # Of its usual foreground, what the target needs to stand out in full.
 VIEWS, VIEW_SECONDS, NEW_VIEW_COSINE, COLOURS_PER_VIEW = 8, 0.4, 0.92, 0.1
 TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -2.0, -0.3, 0.6
@@ -61,8 +61,8 @@ PARTIAL_BELOW, WHOLE_ABOVE, VISIBILITY_SECONDS = 0.65, 0.8, 0.15
 
 # Finding it again
 FOUND_ODDS_FIXED, FOUND_ODDS_MOVING, UNVERIFIED_ODDS = -0.3, -0.8, -1.8
-ODDS_PER_LOG_SECOND, EXIT_ODDS, EXIT_SECONDS = 0.7, 1.8, 0.5
-USUAL_ODDS_MARGIN = 0.8  # It is never asked for more than its usual odds, less these.
+ODDS_PER_LOG_SECOND, EXIT_ODDS, EXIT_SECONDS = 0.7, 2.6, 0.5
+USUAL_ODDS_MARGIN = 0.6  # It is never asked for more than its usual odds, less these.
 PROOF, MOST_PROOF_PER_LOOK = 3.0, 2.5
 SWITCH_ODDS, SECOND_PEAK_HANDICAP = 1.0, 1.0  # By how much a rival must beat the track.
 DOUBTFUL_ODDS, PATIENCE_FIXED = -0.5, 1.0  # When the search begins.
@@ -87,7 +87,8 @@ PART_INSIDE, PART_AREA, LONGEST_COVER = (
     0.9,
     3.0,
 )  # A box within the resting one is a part of it.
-LEFT_REST_IOU, SAME_VIEW_CORRELATION, LONGEST_VISIT = 0.3, 0.8, 20.0
+LEFT_REST_IOU, LONGEST_VISIT = 0.3, 20.0
+RELIT_CORRELATION, SAME_VIEW_CORRELATION = 0.97, 0.8  # The second needs the sightings to agree.
 
 # Corrections
 NUDGE_IOU, NUDGE_SECONDS, NUDGE_FILTER, SAME_OBJECT_COSINE = 0.4, 0.1, 2.0, 0.6
