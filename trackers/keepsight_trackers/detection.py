@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import islice
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from keepsight_trackers.box import Box
 from keepsight_trackers.errors import InvalidDetectionError
@@ -64,6 +64,14 @@ def checked_detections(detections: Iterable[Detection]) -> list[Detection]:
     return [_checked(f"detection {index}", detection) for index, detection in enumerate(given)]
 
 
+def checked_label(label: object, owner: str) -> str:
+    if not isinstance(label, str) or len(label) > MAX_LABEL_LENGTH:
+        raise InvalidDetectionError(
+            f"{owner}: a label is text of at most {MAX_LABEL_LENGTH} characters, not {label!r:.80}"
+        )
+    return str(label)
+
+
 def _checked(name: str, detection: Any) -> Detection:
     try:
         values, score, label = Detection(*detection)
@@ -79,10 +87,6 @@ def _checked(name: str, detection: Any) -> Detection:
         raise InvalidDetectionError(f"{name}: box {box} holds a NaN or an infinity")
     if box.width < 0 or box.height < 0:
         raise InvalidDetectionError(f"{name}: box {box} has a negative width or height")
-    if not (isinstance(score, Real) and 0 <= float(score) <= 1):
+    if not (isinstance(score, Real) and 0 <= cast(float, score) <= 1):
         raise InvalidDetectionError(f"{name}: a score is a number from 0 to 1, not {score!r:.80}")
-    if not isinstance(label, str) or len(label) > MAX_LABEL_LENGTH:
-        raise InvalidDetectionError(
-            f"{name}: a label is text of at most {MAX_LABEL_LENGTH} characters, not {label!r:.80}"
-        )
-    return Detection(box, float(score), str(label))
+    return Detection(box, float(score), checked_label(label, name))

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 import copy
 import math
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from numbers import Real
-from typing import SupportsFloat
+from typing import SupportsFloat, cast
 
 from keepsight_trackers.box import Box
-from keepsight_trackers.detection import Detection, MatchingSettings, checked_detections
+from keepsight_trackers.detection import (
+    Detection,
+    MatchingSettings,
+    checked_detections,
+    checked_label,
+)
 from keepsight_trackers.errors import (
     DuplicateTargetError,
     InvalidBoxError,
@@ -29,9 +34,9 @@ from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
 from keepsight_trackers.scene.clock import Clock
 from keepsight_trackers.scene.coordinates import Coordinates, Size
-from keepsight_trackers.tracks.association import Found
+from keepsight_trackers.tracks.association import Batch, Found
 from keepsight_trackers.tracks.conflicts import Conflicts
-from keepsight_trackers.tracks.matcher import Batch, Matcher
+from keepsight_trackers.tracks.matcher import Matcher
 from keepsight_trackers.tracks.stages import match_afterward, track
 from keepsight_trackers.tracks.target import Step, Target, TargetSettings
 
@@ -81,7 +86,7 @@ class TargetGroup(Stateful):
         return sum(target.support.confirmed for target in self._targets.values())
 
     def __contains__(self, target_id: object) -> bool:
-        target = self._targets.get(target_id) if isinstance(target_id, Hashable) else None
+        target = self._targets.get(cast(str, target_id))
         return target is not None and target.support.confirmed
 
     @property
@@ -187,7 +192,7 @@ class TargetGroup(Stateful):
         """Starts a target on the frame last given to `update`, or on any frame if it is alone."""
         self._check_new(target_id)
         picture, drawn = _checked_box(frame, box)
-        time = _checked_time(time)
+        time, label = _checked_time(time), checked_label(label, target_id)
         if not self._targets:
             self._begin((picture.width, picture.height), time, picture)
         view = self._coordinates.view(picture)
@@ -208,7 +213,7 @@ class TargetGroup(Stateful):
     ) -> Result:
         """Starts a hidden target from a `portrait`, last known at `box` in a picture of `size`."""
         self._check_new(target_id)
-        last_known = Box.checked(box, *size)
+        last_known, label = Box.checked(box, *size), checked_label(label, target_id)
         coordinates = self._coordinates if self._targets else Coordinates(size, size)
         bounds = Box(0, 0, *coordinates.inner)
         seconds = min(max(unseen_seconds, self._clock.interval), self._settings.lost_timeout)
@@ -275,13 +280,19 @@ class TargetGroup(Stateful):
         picture, drawn = _checked_box(frame, box)
         size = self._coordinates.inner if self._targets else (picture.width, picture.height)
         group = copy.copy(self)
-        group._matcher = copy.copy(self._matcher)
+        group._matcher = copy.copy(self._matcher)  # Its time must not pass twice.
         group._begin(size, _checked_time(time), picture)
         view, drawn = group._coordinates.view(picture), group._coordinates.inward(drawn)
         if forget or target_id not in self:
             target = Target(self._settings, view, drawn, group._time)
             known = self.results.get(target_id)
-            target.tag(*((known.label, known.origin) if known else (label, Origin.CALLER)))
+            target.tag(
+                *(
+                    (known.label, known.origin)
+                    if known
+                    else (checked_label(label, target_id), Origin.CALLER)
+                )
+            )
         else:
             target = copy.deepcopy(self._targets[target_id])
             target.restart(drawn, group._time)
@@ -295,6 +306,8 @@ class TargetGroup(Stateful):
             self._coordinates, self._camera = other._coordinates, other._camera
             self._clock, self._time = other._clock, other._time
             self._targets = other._targets
+            for target_id in self._targets:
+                self._matcher.ids.skip(target_id)
             return
         for target_id, target in other._targets.items():
             if other._coordinates.inner != self._coordinates.inner:

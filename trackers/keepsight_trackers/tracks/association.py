@@ -10,19 +10,18 @@ from keepsight_trackers.box import Box, overlaps
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.arrays import Doubles
 from keepsight_trackers.result import Origin
-from keepsight_trackers.tracks.target import Target
+from keepsight_trackers.tracks.target import Step, Target
 
 _NEVER = -100.0
-_FITTING_IOU, _TOUCHING_IOU = 0.6, 0.1
 _OVERLAP_ODDS, _LEAST_IOU, _LEAST_WEAK_IOU = 8.0, 0.2, 0.4
-_MOTION_ODDS, _ODDS_PER_LOG_SPREAD, _AGREEMENT = 3.0, 1.2, 0.3
+_MOTION_ODDS, _ODDS_PER_LOG_SPREAD, _AGREEMENT, _CONTRADICTED_ODDS = 3.0, 1.2, 0.3, -1.5
 # In sides of the box: how far off a prediction may be, and how much farther each second.
-_SPREAD, _SPREAD_PER_SECOND, _UNKNOWN_SPEED = 0.2, 0.4, 1.5
-_SIZE_SPREAD, _SIZE_SPREAD_PER_SECOND = 0.2, 0.05
+_SPREAD, _SPREAD_PER_SECOND, _UNKNOWN_SPEED = 0.17, 0.35, 1.5
+_SIZE_SPREAD, _SIZE_SPREAD_PER_SECOND = 0.16, 0.05
 _UNCONFIRMED_ODDS, _CALLERS_ODDS, _WEAK_ODDS = -1.0, 0.5, -1.0
 # Which pairs the network is asked about.
 _HOPELESS_ODDS, _CLEAR_ODDS, _CLEAR_LEAD, _MOST_LOOKS = -3.0, 3.0, 3.0, 3
-_LOOK_WEIGHT, _NEUTRAL_LOOK, _MOST_LOOK_ODDS = 0.6, 1.0, 4.0
+_LOOK_WEIGHT, _NEUTRAL_LOOK, _MOST_LOOK_ODDS = 0.6, 2.0, 4.0
 
 
 class Found(NamedTuple):
@@ -32,6 +31,16 @@ class Found(NamedTuple):
     score: float
     label: str
     strong: bool
+
+
+class Batch(NamedTuple):
+    found: list[Found]
+    step: Step
+    """The latest frame."""
+    late: float
+    """How many seconds before the latest frame the detector's own was captured."""
+    frame: Frame | None
+    """The detector's own frame, if it is at hand."""
 
 
 class Place(NamedTuple):
@@ -75,10 +84,9 @@ class Association:
         kept = self._odds[rows, columns] > 0
         return dict(zip(rows[kept].tolist(), columns[kept].tolist(), strict=True))
 
-    def is_alone(self, row: int, column: int) -> bool:
-        """Whether a target fits a detection well, and no other touches it."""
-        others = np.delete(self.overlap[:, column], row)
-        return bool(self.overlap[row, column] > _FITTING_IOU and (others < _TOUCHING_IOU).all())
+    def crowding(self, row: int, column: int) -> float:
+        """The most that a detection overlaps any target but this one."""
+        return float(np.delete(self.overlap[:, column], row).max(initial=0))
 
     def _is_outdone(self, row: int, column: int) -> bool:
         """Whether the target and the detection each have a far better partner."""
@@ -94,9 +102,13 @@ class Association:
         places = self._places
         supports = [place.target.support for place in places]
         hidden_for = _column([place.hidden_for for place in places])
-        speed = _column([_SPREAD_PER_SECOND if s.hits else _UNKNOWN_SPEED for s in supports])
+        speed = _column([_SPREAD_PER_SECOND if s.hits > 1 else _UNKNOWN_SPEED for s in supports])
         since_hit = _column([abs(support.since_hit - late) for support in supports])
         by_course = _near([s.course(late) for s in supports], boxes, since_hit, speed)
+        by_course[[not support.hits for support in supports]] = _NEVER
+        # A tracker that sees its target elsewhere speaks against the course.
+        sure = _column([place.target.result.confidence for place in places]) * (hidden_for == 0)
+        by_course += _CONTRADICTED_ODDS * sure * (self.overlap < _LEAST_IOU)
         by_pixels = np.where(
             hidden_for > 0,
             _near([place.box for place in places], boxes, hidden_for, speed),

@@ -6,51 +6,40 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepsight_trackers.box import Box, overlaps
+from keepsight_trackers.box import overlaps
 from keepsight_trackers.detection import MatchingSettings
-from keepsight_trackers.frame import Frame
+from keepsight_trackers.parts.filters.response import clamp
 from keepsight_trackers.result import Origin, State
 from keepsight_trackers.runtime.snapshot import Stateful
-from keepsight_trackers.tracks.association import Association, Found, Place
+from keepsight_trackers.tracks.association import Association, Batch, Found, Place
+from keepsight_trackers.tracks.correction import Match, correct
 from keepsight_trackers.tracks.ids import IdSequence
 from keepsight_trackers.tracks.support import SAME_MOMENT, Support
-from keepsight_trackers.tracks.target import Step, Target, TargetSettings
+from keepsight_trackers.tracks.target import Target, TargetSettings
 
+_ROUNDING = 1e-6
+"""A score of 0.9 is a little less than that as a 32-bit number."""
 _LONGEST_INTERVAL = 1.0
 """A pause of the detector counts as at most this many seconds of missing a target."""
-_AGREEING_IOU = 0.4
-# The share of the way that a box moves toward its detection: at once, and after a long wait.
-_LEAST_PULL, _MOST_PULL, _PULL_SECONDS, _WEAK_PULL = 0.4, 0.7, 0.3, 0.0
-_COVERED_SHARE, _COVERED_MISS = 0.4, 0.25
+_COVERED_SHARE, _COVERED_MISS = 0.4, 0.15
 """A target with this share behind another detection is expected to be missed, mostly."""
 _TWIN_IOU = 0.5
+"""Two detections of one kind that overlap this much are of one object."""
+# When a target counts as being on another's object, and for how long before they merge.
 _DUPLICATE_IOU, _DUPLICATE_LOOK, _DUPLICATE_SECONDS, _DUPLICATE_BATCHES = 0.6, 0.0, 0.7, 2
-
-
-class Batch(NamedTuple):
-    found: list[Found]
-    step: Step
-    """The latest frame."""
-    late: float
-    """How many seconds before the latest frame the detector's own was captured."""
-    frame: Frame | None
-    """The detector's own frame, if it is at hand."""
 
 
 class Matches(NamedTuple):
     places: dict[str, Place]
-    found: dict[str, Found]
-    """The detection of each target that has one."""
-    alone: list[str]
-    """The targets whose detections show them clear of all others."""
+    pairs: dict[str, Match]
     unclaimed: list[Found]
     duplicates: dict[str, str]
     """Targets with no detection that seem to be on another's object, and that other."""
 
     def overrules(self, target_id: str) -> bool:
         """Whether the detector has the target elsewhere than its tracker has."""
-        found = self.found.get(target_id)
-        return bool(found and found.strong and not _agrees(self.places[target_id], found))
+        match = self.pairs.get(target_id)
+        return match is not None and match.found.strong and not match.agrees
 
 
 class Matcher(Stateful):
@@ -80,19 +69,17 @@ class Matcher(Stateful):
             and places[ids[row]].target.result.label in (found[column].label, "")
             and association.looks.get((row, column), math.inf) > _DUPLICATE_LOOK
         }
-        claimed = {ids[row]: found[column] for row, column in pairs.items()}
-        alone = [ids[row] for row, column in pairs.items() if association.is_alone(row, column)]
-        return Matches(places, claimed, alone, _distinct(found, owners), duplicates)
+        matched = {
+            ids[row]: Match(places[ids[row]], found[column], association.crowding(row, column))
+            for row, column in pairs.items()
+        }
+        return Matches(places, matched, _distinct(found, owners), duplicates)
 
     def apply(self, batch: Batch, matches: Matches, targets: dict[str, Target]) -> int:
         """Returns how many new objects were left out. Ended targets stay, to be reported."""
-        interval = min(self._since_batch - batch.late, _LONGEST_INTERVAL)
-        for target_id, found in matches.found.items():
-            self._hit(matches.places[target_id], found, batch, max(interval, 0.0))
-        for target_id in matches.alone:
-            target, found = targets[target_id], matches.found[target_id]
-            if found.strong and batch.frame and target.support.is_view_due():
-                target.algorithm.learn_identity(batch.frame, found.box)
+        interval = clamp(self._since_batch - batch.late, 0.0, _LONGEST_INTERVAL)
+        for match in matches.pairs.values():
+            self._hit(match, batch, interval)
         # A batch that is repeated or overtaken says nothing new, and nor does a blank picture.
         if interval > SAME_MOMENT and not batch.step.camera.picture.blank:
             self._since_batch = batch.late
@@ -100,34 +87,25 @@ class Matcher(Stateful):
             self._miss(matches, batch, interval)
         return self._start(matches.unclaimed, batch, targets) if self.settings.new_targets else 0
 
-    def _hit(self, place: Place, found: Found, batch: Batch, interval: float) -> None:
-        target, support = place.target, place.target.support
-        if target.result.state is State.ENDED or not (
-            support.is_news(batch.late) or not support.hits
-        ):
+    def _hit(self, match: Match, batch: Batch, interval: float) -> None:
+        target, support, found = match.place.target, match.place.target.support, match.found
+        if target.result.state is State.ENDED or not support.is_news(batch.late):
             return
-        waited, news = support.since_hit - batch.late, support.is_news(batch.late)
-        if not news and target.result.origin is Origin.DETECTOR:
-            return
+        waited = support.since_hit - batch.late
         support.hit(found.box, found.score * found.strong, batch.late, interval)
-        self._confirm(support)
         target.tag(found.label, target.result.origin)
-        if not found.strong:
-            return
-        if _agrees(place, found):
-            pull = _MOST_PULL - (_MOST_PULL - _LEAST_PULL) * math.exp(-waited / _PULL_SECONDS)
-            target.nudge(batch.step, place.box, _between(place.box, found.box, pull))
-        else:
-            target.resume(batch.step, found.box, batch.late, batch.frame)
+        if found.strong:
+            correct(match, batch, waited)
+        self._confirm(support)
 
     def _confirm(self, support: Support) -> None:
-        if 1 - support.doubt >= self.settings.confirm_score:
+        if 1 - support.doubt >= self.settings.confirm_score - _ROUNDING:
             support.doubt = 0.0
 
     def _merge(self, matches: Matches, batch: Batch, interval: float) -> None:
         """Of two targets that stay on one object, the caller's lives on, or else the older."""
-        for target_id, (target, _, _) in matches.places.items():
-            other_id = matches.duplicates.get(target_id)
+        for target_id, place in matches.places.items():
+            target, other_id = place.target, matches.duplicates.get(target_id)
             target.support.duplicates = target.support.duplicates + 1 if other_id else 0
             needed = max(_DUPLICATE_BATCHES, _DUPLICATE_SECONDS / interval)
             if other_id is None or target.support.duplicates < needed:
@@ -136,7 +114,7 @@ class Matcher(Stateful):
             if junior.result.origin is Origin.DETECTOR and senior.result.state is not State.ENDED:
                 junior.end()
                 if senior is target:
-                    self._hit(matches.places[target_id], matches.found[other_id], batch, interval)
+                    self._hit(matches.pairs[other_id]._replace(place=place), batch, interval)
 
     def _miss(self, matches: Matches, batch: Batch, interval: float) -> None:
         for target, box, hidden_for in matches.places.values():
@@ -146,6 +124,7 @@ class Matcher(Stateful):
             covered = not support.suspended and any(
                 box.shared_area(found.box) > _COVERED_SHARE * box.area for found in batch.found
             )
+            hidden_for *= result.occluded  # It may have been found since.
             support.miss(interval * (_COVERED_MISS if covered else 1), hidden_for, self.settings)
             if support.is_spent(batch.late, result.state is State.OUT_OF_VIEW, self.settings):
                 target.end()
@@ -158,7 +137,7 @@ class Matcher(Stateful):
             frame = batch.frame or batch.step.frame
             target = Target(self._new_targets, frame, found.box, batch.step.time - batch.late)
             target.tag(found.label, Origin.DETECTOR)
-            target.support = Support(found.box, 1 - found.score, batch.late)
+            target.support = Support.of_detection(found.box, found.score, batch.late)
             self._confirm(target.support)
             if batch.late:
                 target.catch_up(batch.step, batch.late)
@@ -176,14 +155,6 @@ class Matcher(Stateful):
         for target in spared:
             target.end()
         return max(room + len(spared), 0)
-
-
-def _agrees(place: Place, found: Found) -> bool:
-    return not place.hidden_for and place.box.iou(found.box) > _AGREEING_IOU
-
-
-def _between(box: Box, other: Box, share: float) -> Box:
-    return Box(*(start + share * (end - start) for start, end in zip(box, other, strict=True)))
 
 
 def _seniority(target: Target) -> tuple[bool, bool, float]:

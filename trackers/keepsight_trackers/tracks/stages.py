@@ -2,9 +2,9 @@
 
 from keepsight_trackers.algorithm import Sighting
 from keepsight_trackers.result import State
-from keepsight_trackers.tracks.association import Place
+from keepsight_trackers.tracks.association import Batch, Place
 from keepsight_trackers.tracks.conflicts import Conflicts
-from keepsight_trackers.tracks.matcher import Batch, Matcher
+from keepsight_trackers.tracks.matcher import Matcher
 from keepsight_trackers.tracks.target import Step, Target
 
 

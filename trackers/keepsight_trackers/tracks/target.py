@@ -35,7 +35,9 @@ _OVERRULED_CONFIDENCE = 0.1
 _MOST_UNSEEN_CONFIDENCE = 0.5
 _DAMAGED_TRUST = 0.75
 _MISSED_HANDICAP = 0.5
+"""Weakens the claim of a target that the detector does not vouch for."""
 _CLOSE_IOU = 0.9
+"""A correction that leaves this overlap has too little to teach for what it costs."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,8 @@ class Step(NamedTuple):
 class Target(Stateful):
     """On each frame call `predict`, `look`, and then `accept`."""
 
+    result: Result
+
     def __init__(self, settings: TargetSettings, frame: Frame, box: Box, time: float) -> None:
         self._settings = settings
         self._label, self._origin = "", Origin.CALLER
@@ -83,17 +87,17 @@ class Target(Stateful):
         target._hide(box, 0.0, bounds, seconds)
         return target
 
-    def restart(self, box: Box, time: float) -> None:
+    def restart(self, box: Box, time: float, velocity: tuple[float, float] = (0.0, 0.0)) -> None:
         """Starts the track again at `box`, and keeps what the target looks like."""
         self._report(box, 1.0, State.TRACKING, time)
         self._drawn = self._predicted = box
-        self._trajectory = Trajectory(box, time)
+        self._trajectory = Trajectory(box, time, velocity)
         self._unseen = self._surprise = 0.0
 
     def tag(self, label: str, origin: Origin) -> None:
         self._label, self._origin = label, origin
         if origin is not Origin.DETECTOR:
-            self.support.suspended, self.support.misses = False, 0
+            self.support.forgive()
         self.result = replace(self.result, label=label, origin=origin)
 
     def end(self) -> None:
@@ -179,18 +183,22 @@ class Target(Stateful):
             return None
         return self._offset(then, box, bounds)
 
-    def nudge(self, step: Step, reported: Box, better: Box) -> None:
+    def nudge(self, step: Step, reported: Box, better: Box, learn: bool) -> None:
         """Moves the track by the offset between two boxes of one frame, which may be long past."""
         box = self._offset(reported, better, step.frame.bounds)
-        if self.result.state.seen and not step.frame.damaged and reported.iou(better) < _CLOSE_IOU:
+        if (
+            learn
+            and self.result.state.seen
+            and not step.frame.damaged
+            and reported.iou(better) < _CLOSE_IOU
+        ):
             self.algorithm.correct(step.frame, box)
-        self.place(box)
+        self._move_to(box)
 
     def resume(self, step: Step, box: Box, late: float, frame: Frame | None) -> None:
         """Starts the track again at a detection of `late` seconds ago, made on `frame`."""
-        was_hidden = self.result.occluded or self.result.found_again
-        self.restart(box, step.time - late)
-        self._trajectory = Trajectory(box, step.time - late, self.support.velocity)
+        was_hidden = self.support.confirmed and (self.result.occluded or self.result.found_again)
+        self.restart(box, step.time - late, self.support.velocity)
         if frame is None:
             box = self._confined(self.support.course(0.0), step.frame)
         if not (frame or step.frame).damaged:
@@ -199,6 +207,17 @@ class Target(Stateful):
             self.catch_up(step, late)
         step.camera.mark_target(self.result.box)
         self.result = replace(self.result, found_again=was_hidden and self.result.state.seen)
+
+    @property
+    def followed(self) -> bool:
+        """Whether its box is on a sighting, if only a doubtful one."""
+        return not (self._trajectory.coasted or self.support.suspended)
+
+    def reveal(self, step: Step) -> None:
+        """Takes a doubtful sighting for the target."""
+        if self.result.occluded and not step.frame.damaged:
+            self.algorithm.correct(step.frame, self._trajectory.box)
+            self._show(self._trajectory.box, 1.0, State.TRACKING, step.time)
 
     def catch_up(self, step: Step, late: float) -> None:
         """Goes in one step from a frame of `late` seconds ago to the latest."""
@@ -212,7 +231,7 @@ class Target(Stateful):
 
     def correct(self, frame: Frame, box: Box, time: float, forget: bool) -> None:
         self._drawn = box
-        self.support.renew()
+        self.support.start_over()
         self._trajectory.move_to(box)
         if forget:
             self._learn_afresh(frame, box)
@@ -222,7 +241,6 @@ class Target(Stateful):
 
     def correct_late(self, frame: Frame, box: Box, at: float, time: float, forget: bool) -> None:
         """Takes in a box that was drawn on the earlier frame at time `at`."""
-        self.support.suspended = False
         if moved := self.carried_forward(box, at, frame.bounds):
             self.correct(frame, moved, time, forget)
         elif forget:
@@ -233,11 +251,16 @@ class Target(Stateful):
         elif self._trajectory.box.iou(box) < _AGREEING_IOU:
             # Nobody knows where that object has gone since, so it has to be found from there.
             self._trajectory = Trajectory(box, time)
+            self.support.start_over()
             self._unseen, self.result = 0.0, replace(self.result, state=State.OCCLUDED)
             late = min(abs(time - at), PREDICTION_HORIZON, self._settings.lost_timeout)
             self._hide(box, _OVERRULED_CONFIDENCE, frame.bounds, late)
 
     def place(self, box: Box) -> None:
+        self.support.start_over()
+        self._move_to(box)
+
+    def _move_to(self, box: Box) -> None:
         self._trajectory.move_to(box)
         self.result = replace(self.result, box=box)
 
@@ -249,6 +272,7 @@ class Target(Stateful):
 
     def _show(self, box: Box, confidence: float, state: State, time: float) -> None:
         self._unseen = 0.0
+        self._trajectory.note_seen(time)
         self._report(box, confidence, state, time, found_again=self.result.occluded)
 
     def _hide(

@@ -25,10 +25,10 @@ class Trajectory(Stateful):
         self._motion = _at_rest(box)
         self._motion.velocity = velocity
         self._reported = np.tile([time, *box, time], (_REMEMBERED_FRAMES, 1))
-        """Each frame's time and box, and the time of the last measurement up to then."""
-        self._measured_at = time
+        """Each frame's time and box, and the time when the target had last been seen."""
+        self._seen_at = time
         self._count = 0
-        self._coasted = False
+        self.coasted = False
 
     def predict(self, camera: Camera, elapsed: float) -> Box:
         """The latest box, carried by the camera and by `elapsed` seconds of its own motion."""
@@ -42,20 +42,23 @@ class Trajectory(Stateful):
         return carried.shifted(vx * elapsed, vy * elapsed)
 
     def measure(self, box: Box, confidence: float, time: float) -> None:
-        if self._coasted and box.distance(box.centred_on(self._motion.position)) > box.side:
+        if self.coasted and box.distance(box.centred_on(self._motion.position)) > box.side:
             # Found far from where it was expected: the jump says nothing about its velocity.
             self._motion = _at_rest(box)
         noise = _JITTER * box.side / max(confidence, _LEAST_CONFIDENCE) ** 2
         self._motion.measure(box.centre, noise)
-        self._measured_at = time
         self.assume(box, time)
-        self._coasted = False
+        self.coasted = False
 
     def assume(self, box: Box, time: float) -> None:
         """Moves on to a box that is no measurement."""
-        self.box, self._coasted = box, True
+        self.box, self.coasted = box, True
         self._count += 1
-        self._reported[self._count % _REMEMBERED_FRAMES] = (time, *box, self._measured_at)
+        self._reported[self._count % _REMEMBERED_FRAMES] = (time, *box, self._seen_at)
+
+    def note_seen(self, time: float) -> None:
+        """Called when the latest box counts as a sighting."""
+        self._seen_at = self._reported[self._count % _REMEMBERED_FRAMES, -1] = time
 
     def box_at(self, time: float) -> Box | None:
         """The box of the frame nearest to `time`, or None if that is older than all remembered."""
@@ -65,13 +68,13 @@ class Trajectory(Stateful):
         return Box(*self._reported[np.abs(times - time).argmin(), 1:5].tolist())
 
     def recall(self, time: float) -> tuple[Box, float]:
-        """The box at `time`, between frames if need be, and for how long it had been a guess."""
+        """The box at `time`, between frames if need be, and for how long the target was unseen."""
         rows = self._reported[np.argsort(self._reported[:, 0])]
-        x, y, width, height, measured_at = (
+        x, y, width, height, seen_at = (
             float(np.interp(time, rows[:, 0], column)) for column in rows.T[1:]
         )
-        guessed_for = time - measured_at
-        return Box(x, y, width, height), guessed_for if guessed_for > _SAME_MOMENT else 0.0
+        unseen = time - seen_at
+        return Box(x, y, width, height), unseen if unseen > _SAME_MOMENT else 0.0
 
     def move_to(self, box: Box) -> None:
         """Moves the whole track, so that late corrections do not apply the same offset again."""
