@@ -43,7 +43,7 @@ training: .venv/installed-training ## Add PyTorch and the rest that training the
 check-training: .venv/installed-dev training ## Check the types of the training code
 	$(BIN)/mypy --package training
 
-peers: .venv-peers/installed ## Install .venv-peers, where the benchmarks run OpenCV's trackers
+peers: .venv-peers/installed .venv-mot/installed ## Install .venv-peers and .venv-mot, where the benchmarks run other trackers
 
 constraints: ## Pin the newest versions of all dependencies
 	$(call new_environment,.venv-pins)
@@ -78,4 +78,10 @@ endef
 	.venv-peers/bin/python $(PIP_INSTALL) --editable . psutil
 	.venv-peers/bin/python -m pip uninstall --quiet --yes opencv-python-headless opencv-contrib-python-headless
 	.venv-peers/bin/python $(PIP_INSTALL) 'opencv-contrib-python-headless==5.1.0.*'
+	@touch $@
+
+# Roboflow's trackers and TrackEval bring yet another OpenCV wheel, and need nothing of Keepsight.
+.venv-mot/installed:
+	$(call new_environment,.venv-mot)
+	.venv-mot/bin/python -m pip install --quiet --disable-pip-version-check trackers==2.6.1 trackeval==1.3.0 matplotlib
 	@touch $@
