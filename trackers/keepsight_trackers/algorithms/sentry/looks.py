@@ -84,11 +84,12 @@ def _looks_elsewhere(finder: CandidateFinder, search: CandidateSearch) -> bool:
 def _search_is_due(finder: CandidateFinder, occlusion: OcclusionModel) -> bool:
     """Before a fixed camera, a target that has just been covered is still near its course."""
     context = finder.context
-    if context.camera.still and finder.expectation.course.staleness < tuning.PATIENCE_FIXED:
+    doubted_for = max(finder.expectation.course.staleness, context.unseen)
+    if context.camera.still and doubted_for < tuning.PATIENCE_FIXED:
         return False
     if not finder.following:
         return context.unseen < tuning.COURSE_SECONDS
-    return occlusion.unverified or occlusion.odds < tuning.DOUBTFUL_ODDS
+    return not occlusion.state.seen or occlusion.odds < tuning.DOUBTFUL_ODDS
 
 
 def _apart(box: Box, other: Box) -> bool:

@@ -206,10 +206,13 @@ class Sentry(Algorithm[SentryParameters]):
         bystanders.learn(best, rivals, self._expectation.course.box)
         self._expectation.learn(box, seen.jumped, trust.identity, bystanders.just_crossed, seconds)
         self._rest.note(frame, box, trust.identity > tuning.CERTAIN, seconds)
-        self._occlusion.get_used_to(best.odds, trust.identity * seconds)
+        self._occlusion.get_used_to(
+            best.odds, trust.identity * seconds * self._occlusion.state.seen
+        )
         appearance.get_used_to(best.cues.best, best.visibility * logistic(best.odds) * seconds)
         worth = self.parameters.adaptation * trust.identity * seconds
-        appearance.learn(best.reading, box, best.embedding, worth, not bystanders.disturbed)
+        lasting = self._occlusion.state.seen and not bystanders.disturbed
+        appearance.learn(best.reading, box, best.embedding, worth, lasting)
         if best.response:
             amount = self.parameters.adaptation * trust.position * _pace(seconds)
             self._filter.learn(best.response, box, seen.peak, amount)
