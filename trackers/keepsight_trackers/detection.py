@@ -14,6 +14,8 @@ from keepsight_trackers.parameters import ParameterInfo, Parameters, describe, p
 MAX_DETECTIONS = 1000
 MAX_LABEL_LENGTH = 128
 
+_ROUNDING = 1e-6
+
 
 class Detection(NamedTuple):
     """An object that a detector has found, with no identity."""
@@ -33,7 +35,7 @@ class MatchingSettings(Parameters):
         256, 1, 10_000, "With this many targets, the weakest new detections are left out."
     )
     start_score: float = parameter(
-        0.6, 0.0, 1.0, "A weaker detection starts no target, and only keeps an existing one."
+        0.7, 0.0, 1.0, "A weaker detection starts no target, and only keeps an existing one."
     )
     keep_score: float = parameter(0.1, 0.0, 1.0, "A weaker detection is ignored.")
     confirm_score: float = parameter(
@@ -45,6 +47,11 @@ class MatchingSettings(Parameters):
     retire_seconds: float = parameter(
         5.0, 0.1, 3600.0, "A detector's target ends once detections have missed it for this long."
     )
+
+
+def reaches(score: float, threshold: float) -> bool:
+    """Detectors give 32-bit scores, whose 0.7 is a little less than a setting's."""
+    return score >= threshold - _ROUNDING
 
 
 def describe_matching() -> list[ParameterInfo]:

@@ -15,6 +15,7 @@ from keepsight_trackers.detection import (
     MatchingSettings,
     checked_detections,
     checked_label,
+    reaches,
 )
 from keepsight_trackers.errors import (
     DuplicateTargetError,
@@ -363,8 +364,9 @@ class TargetGroup(Stateful):
             with suppress(InvalidBoxError):
                 inside = Box.checked(box, *(size or self._coordinates.outer))
                 inward = self._coordinates.inward(inside, size)
-                if score >= min(settings.keep_score, settings.start_score):
-                    found.append(Found(inward, score, label, score >= settings.start_score))
+                strong = reaches(score, settings.start_score)
+                if strong or reaches(score, settings.keep_score):
+                    found.append(Found(inward, score, label, strong))
         return found
 
     def _report(self) -> dict[str, Result]:

@@ -18,7 +18,8 @@ _MOTION_ODDS, _ODDS_PER_LOG_SPREAD, _AGREEMENT, _CONTRADICTED_ODDS = 3.0, 1.2, 0
 # In sides of the box: how far off a prediction may be, and how much farther each second.
 _SPREAD, _SPREAD_PER_SECOND, _UNKNOWN_SPEED = 0.17, 0.35, 1.5
 _SIZE_SPREAD, _SIZE_SPREAD_PER_SECOND = 0.16, 0.05
-_UNCONFIRMED_ODDS, _CALLERS_ODDS, _WEAK_ODDS = -1.0, 0.5, -1.0
+_NEWCOMER_ODDS, _CALLERS_ODDS, _WEAK_ODDS = -1.0, 0.5, -1.0
+_MISPLACED_ODDS = 3.0
 # Which pairs the network is asked about.
 _HOPELESS_ODDS, _CLEAR_ODDS, _CLEAR_LEAD, _MOST_LOOKS = -3.0, 3.0, 3.0, 3
 _LOOK_WEIGHT, _NEUTRAL_LOOK, _MOST_LOOK_ODDS = 0.6, 2.0, 4.0
@@ -53,15 +54,27 @@ class Place(NamedTuple):
 
 
 class Association:
-    def __init__(self, places: Sequence[Place], found: Sequence[Found], late: float) -> None:
-        self._places, self._found = places, found
-        boxes = _array([each.box for each in found])
+    def __init__(self, places: Sequence[Place], batch: Batch) -> None:
+        self._places, self._found = places, batch.found
+        boxes = _array([each.box for each in batch.found])
         self.overlap = overlaps(_array([place.box for place in places])[:, np.newaxis], boxes)
         self.looks: dict[tuple[int, int], float] = {}
         """What the network has said of a target and a detection, by their indexes."""
-        self._odds = self._by_place(boxes, late)
+        self._odds = self._by_place(boxes, batch)
+        if batch.frame:
+            self._compare_looks(batch.frame)
 
-    def compare_looks(self, frame: Frame) -> None:
+    def pairs(self) -> dict[int, int]:
+        """The detection of each target that has one, by their indexes."""
+        rows, columns = linear_sum_assignment(self._odds.clip(0), maximize=True)
+        kept = self._odds[rows, columns] > 0
+        return dict(zip(rows[kept].tolist(), columns[kept].tolist(), strict=True))
+
+    def crowding(self, row: int, column: int) -> float:
+        """The most that a detection overlaps any target but this one."""
+        return float(np.delete(self.overlap[:, column], row).max(initial=0))
+
+    def _compare_looks(self, frame: Frame) -> None:
         """Asks the network only where place leaves doubt, and a few times for each detection."""
         odds = self._odds
         for column, found in enumerate(self._found):
@@ -78,16 +91,6 @@ class Association:
                 _LOOK_WEIGHT * (look - _NEUTRAL_LOOK), -_MOST_LOOK_ODDS, _MOST_LOOK_ODDS
             )
 
-    def pairs(self) -> dict[int, int]:
-        """The detection of each target that has one, by their indexes."""
-        rows, columns = linear_sum_assignment(self._odds.clip(0), maximize=True)
-        kept = self._odds[rows, columns] > 0
-        return dict(zip(rows[kept].tolist(), columns[kept].tolist(), strict=True))
-
-    def crowding(self, row: int, column: int) -> float:
-        """The most that a detection overlaps any target but this one."""
-        return float(np.delete(self.overlap[:, column], row).max(initial=0))
-
     def _is_outdone(self, row: int, column: int) -> bool:
         """Whether the target and the detection each have a far better partner."""
         rivals = min(self._odds[row].max(), self._odds[:, column].max())
@@ -98,8 +101,8 @@ class Association:
         rivals = [*others, *np.delete(self._odds[rows[0]], column).tolist()]
         return bool(best > max(_CLEAR_ODDS, max(rivals, default=_NEVER) + _CLEAR_LEAD))
 
-    def _by_place(self, boxes: Doubles, late: float) -> Doubles:
-        places = self._places
+    def _by_place(self, boxes: Doubles, batch: Batch) -> Doubles:
+        places, late = self._places, batch.late
         supports = [place.target.support for place in places]
         hidden_for = _column([place.hidden_for for place in places])
         speed = _column([_SPREAD_PER_SECOND if s.hits > 1 else _UNKNOWN_SPEED for s in supports])
@@ -109,6 +112,9 @@ class Association:
         # A tracker that sees its target elsewhere speaks against the course.
         sure = _column([place.target.result.confidence for place in places]) * (hidden_for == 0)
         by_course += _CONTRADICTED_ODDS * sure * (self.overlap < _LEAST_IOU)
+        if batch.frame is None:
+            # A target that started without its own frame may have learned the ground behind it.
+            by_course += _MISPLACED_ODDS * _column([support.hits == 1 for support in supports])
         by_pixels = np.where(
             hidden_for > 0,
             _near([place.box for place in places], boxes, hidden_for, speed),
@@ -149,7 +155,7 @@ def _near(expected: Sequence[Box], boxes: Doubles, seconds: Doubles, speed: Doub
 def _standing(target: Target) -> float:
     if target.result.origin is not Origin.DETECTOR:
         return _CALLERS_ODDS
-    return 0.0 if target.support.confirmed else _UNCONFIRMED_ODDS
+    return _NEWCOMER_ODDS * (1 - target.support.maturity)
 
 
 def _array(boxes: Sequence[Box]) -> Doubles:

@@ -5,13 +5,15 @@ from typing import NamedTuple
 
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.filters.response import ramp
+from keepsight_trackers.result import Origin
 from keepsight_trackers.tracks.association import Batch, Found, Place
 
-_AGREEING_IOU, _FITTING_IOU = 0.4, 0.6
+_AGREEING_IOU, _FITTING_IOU = 0.3, 0.6
 # The share of the way that a box moves toward its detection: at once, and after a long wait.
 _LEAST_PULL, _MOST_PULL, _PULL_SECONDS = 0.4, 0.7, 0.3
 # A detection that overlaps another target may box both, so it pulls less and teaches nothing.
 _TOUCHING_IOU, _MIXED_IOU, _CROWDED_IOU, _CROWDED_DISTRUST = 0.1, 0.2, 0.35, 0.6
+_HITS_FOR_VELOCITY = 2
 
 
 class Match(NamedTuple):
@@ -33,7 +35,12 @@ class Match(NamedTuple):
 def correct(match: Match, batch: Batch, waited: float) -> None:
     """`waited` is the seconds since the last detection, in which the tracker may have drifted."""
     target = match.place.target
-    if match.agrees:
+    # With no frame of its own, a late first box was learned after the object had moved on. The
+    # second gives a velocity, and so a better place to learn it.
+    misplaced = batch.frame is None and target.support.hits == _HITS_FOR_VELOCITY
+    if misplaced and target.result.origin is Origin.DETECTOR:
+        target.resume(batch.step, match.found.box, batch.late, None, forget=True)
+    elif match.agrees:
         _nudge(match, batch, waited)
     elif batch.late and _has_recovered(match):
         target.reveal(batch.step)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from keepsight_trackers.box import overlaps
-from keepsight_trackers.detection import MatchingSettings
+from keepsight_trackers.detection import MatchingSettings, reaches
 from keepsight_trackers.parts.filters.response import clamp
 from keepsight_trackers.result import Origin, State
 from keepsight_trackers.runtime.snapshot import Stateful
@@ -17,8 +17,6 @@ from keepsight_trackers.tracks.ids import IdSequence
 from keepsight_trackers.tracks.support import SAME_MOMENT, Support
 from keepsight_trackers.tracks.target import Target, TargetSettings
 
-_ROUNDING = 1e-6
-"""A score of 0.9 is a little less than that as a 32-bit number."""
 _LONGEST_INTERVAL = 1.0
 """A pause of the detector counts as at most this many seconds of missing a target."""
 _COVERED_SHARE, _COVERED_MISS = 0.4, 0.15
@@ -56,9 +54,7 @@ class Matcher(Stateful):
     def match(self, batch: Batch, places: dict[str, Place]) -> Matches:
         """Changes nothing, so that it can come before the trackers learn from the frame."""
         ids, found = list(places), batch.found
-        association = Association(list(places.values()), found, batch.late)
-        if batch.frame:
-            association.compare_looks(batch.frame)
+        association = Association(list(places.values()), batch)
         pairs = association.pairs()
         owners = {column: row for row, column in pairs.items()}
         duplicates = {
@@ -99,7 +95,7 @@ class Matcher(Stateful):
         self._confirm(support)
 
     def _confirm(self, support: Support) -> None:
-        if 1 - support.doubt >= self.settings.confirm_score - _ROUNDING:
+        if reaches(1 - support.doubt, self.settings.confirm_score):
             support.doubt = 0.0
 
     def _merge(self, matches: Matches, batch: Batch, interval: float) -> None:

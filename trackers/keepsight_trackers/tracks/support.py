@@ -24,8 +24,7 @@ _INDEPENDENT_SECONDS = 0.2
 """A detector repeats its mistakes, so detections closer in time than this count for less."""
 _MISSES_TO_END = 2
 _VIEW_SECONDS = 0.25
-_CREDIT_SECONDS = 1.0
-"""What a target counts as having been detected for, once the caller has boxed it."""
+_MATURE_SECONDS = 1.0
 
 
 class Support(Stateful):
@@ -40,7 +39,7 @@ class Support(Stateful):
         self.suspended = False
         """Its pixels are not looked for, and only a detection brings it back."""
         self._box, self._motion = box, _at_rest(box)
-        self._detected_seconds = _CREDIT_SECONDS
+        self._detected_seconds = _MATURE_SECONDS
         self._missed_seconds = self._viewed_at = 0.0
 
     @classmethod
@@ -53,6 +52,11 @@ class Support(Stateful):
     @property
     def confirmed(self) -> bool:
         return self.doubt == 0
+
+    @property
+    def maturity(self) -> float:
+        """From 0 for a target that has just started to 1 for one that has long been detected."""
+        return min(self._detected_seconds / _MATURE_SECONDS, 1.0)
 
     @property
     def velocity(self) -> tuple[float, float]:

@@ -195,14 +195,15 @@ class Target(Stateful):
             self.algorithm.correct(step.frame, box)
         self._move_to(box)
 
-    def resume(self, step: Step, box: Box, late: float, frame: Frame | None) -> None:
+    def resume(
+        self, step: Step, box: Box, late: float, frame: Frame | None, forget: bool = False
+    ) -> None:
         """Starts the track again at a detection of `late` seconds ago, made on `frame`."""
         was_hidden = self.support.confirmed and (self.result.occluded or self.result.found_again)
         self.restart(box, step.time - late, self.support.velocity)
         if frame is None:
             box = self._confined(self.support.course(0.0), step.frame)
-        if not (frame or step.frame).damaged:
-            self.algorithm.correct(frame or step.frame, box)
+        self._learn_box(frame or step.frame, box, forget)
         if late:
             self.catch_up(step, late)
         step.camera.mark_target(self.result.box)
@@ -233,10 +234,7 @@ class Target(Stateful):
         self._drawn = box
         self.support.start_over()
         self._trajectory.move_to(box)
-        if forget:
-            self._learn_afresh(frame, box)
-        elif not frame.damaged:
-            self.algorithm.correct(frame, box)
+        self._learn_box(frame, box, forget)
         self._show(box, 1.0, State.TRACKING, time)
 
     def correct_late(self, frame: Frame, box: Box, at: float, time: float, forget: bool) -> None:
@@ -312,6 +310,12 @@ class Target(Stateful):
         return (
             _SURPRISE_KEPT * self._surprise + box.distance(self._predicted) / self._predicted.side
         )
+
+    def _learn_box(self, frame: Frame, box: Box, forget: bool) -> None:
+        if forget:
+            self._learn_afresh(frame, box)
+        elif not frame.damaged:
+            self.algorithm.correct(frame, box)
 
     def _learn_afresh(self, frame: Frame, box: Box) -> None:
         self.algorithm = self._settings.algorithm(self._settings.parameters, frame, box)
