@@ -12,7 +12,7 @@ _AGREEING_IOU, _FITTING_IOU = 0.3, 0.6
 # The share of the way that a box moves toward its detection: at once, and after a long wait.
 _LEAST_PULL, _MOST_PULL, _PULL_SECONDS = 0.4, 0.7, 0.3
 # A detection that overlaps another target may box both, so it pulls less and teaches nothing.
-_TOUCHING_IOU, _MIXED_IOU, _CROWDED_IOU, _CROWDED_DISTRUST = 0.1, 0.2, 0.35, 0.6
+_TOUCHING_IOU, _CROWDED_IOU, _CROWDED_DISTRUST = 0.1, 0.35, 0.6
 _HITS_FOR_VELOCITY = 2
 
 
@@ -53,9 +53,9 @@ def _nudge(match: Match, batch: Batch, waited: float) -> None:
     least = _LEAST_PULL * (1 - _CROWDED_DISTRUST * ramp(crowding, _TOUCHING_IOU, _CROWDED_IOU))
     pull = _MOST_PULL - (_MOST_PULL - least) * math.exp(-waited / _PULL_SECONDS)
     better = Box(*(old + pull * (new - old) for old, new in zip(reported, detected, strict=True)))
-    target.nudge(batch.step, reported, better, learn=crowding < _MIXED_IOU)
-    clear = crowding < _TOUCHING_IOU and match.overlap > _FITTING_IOU
-    if clear and batch.frame and target.support.is_view_due():
+    alone = crowding < _TOUCHING_IOU
+    target.nudge(batch.step, reported, better, learn=alone)
+    if alone and match.overlap > _FITTING_IOU and batch.frame and target.support.is_view_due():
         target.algorithm.learn_identity(batch.frame, detected)
 
 

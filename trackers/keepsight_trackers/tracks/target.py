@@ -36,7 +36,7 @@ _MOST_UNSEEN_CONFIDENCE = 0.5
 _DAMAGED_TRUST = 0.75
 _MISSED_HANDICAP = 0.5
 """Weakens the claim of a target that the detector does not vouch for."""
-_CLOSE_IOU = 0.9
+_CLOSE_IOU = 0.8
 """A correction that leaves this overlap has too little to teach for what it costs."""
 
 
