@@ -242,3 +242,18 @@ def test_a_file_that_is_no_network_is_named_in_the_error(tmp_path):
     (tmp_path / "weights.onnx").write_text("not a network")
     with pytest.raises(TrackerError, match=r"cannot load the network .*weights\.onnx"):
         Network(tmp_path / "weights.onnx")
+
+
+def test_a_late_box_on_a_twin_is_searched_from_and_the_first_object_is_left():
+    boxes, twin = (
+        path((30, 40, 36, 60), (90, 40, 36, 60), 40),
+        path((200, 150, 36, 60), (240, 150, 36, 60), 40),
+    )
+    frames, tracker = noisy(Scene(boxes, others=[(figure(), twin)]).frames()), create()
+    tracker.init(frames[0], boxes[0], time=0)
+    for index in range(1, 40):
+        result = tracker.update(frames[index], time=index / 30)
+        if index == 20:
+            assert tracker.correct(frames[index], twin[15], at=15 / 30).occluded
+    assert result.box.iou(twin[-1]) > 0.7
+    assert not result.occluded

@@ -54,7 +54,8 @@ def estimate_motion(
     Between pictures that are `far_apart` in time, a pan may be beyond the reach of optical flow,
     which is then given the rough shift to start from.
     """
-    points = _grid_points(*before.shape, np.array(movers, np.float32).reshape(-1, 4))
+    height, width = before.shape
+    points = _grid_points(height, width, np.array(movers, np.float32).reshape(-1, 4))
     if len(points) < _LEAST_POINTS:
         return AT_REST
     motion = _from_flow(before, after, points, points.copy(), _LEVELS)

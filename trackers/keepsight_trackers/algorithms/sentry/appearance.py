@@ -89,9 +89,9 @@ class Appearance(Stateful):
         if self._seconds_since_view > tuning.VIEW_SECONDS:
             self._keep_view(reading.crop, box, embedding)
 
-    def roll_back(self) -> None:
+    def roll_back(self, share: float) -> None:
         """Called when the target is lost: its last views may show what was covering it."""
-        blend(self.templates[_RECENT], self._slow_template, tuning.ROLL_BACK)
+        blend(self.templates[_RECENT], self._slow_template, share)
 
     def get_used_to(self, cosine: float, seconds: float) -> None:
         """A change of look that lasts becomes the usual, and is then learned."""

@@ -39,6 +39,9 @@ class Sentry(Algorithm[SentryParameters]):
 
     _since_look: float
     """Seconds since the network last ran."""
+    _reported: Box
+    _bystanders: Bystanders
+    _expectation: Expectation
 
     def __init__(self, parameters: SentryParameters, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
@@ -77,7 +80,7 @@ class Sentry(Algorithm[SentryParameters]):
             self._filter.learn(self._filter.respond(crop), box, 1.0, tuning.NUDGE_FILTER)
             course.measure(box, 1.0, tuning.NUDGE_SECONDS)
             self._occlusion.confirm()
-            self._rest = RestingPlace(frame, box)
+            self._rest, self._reported = RestingPlace(frame, box), box
         else:
             self._appearance.start_over(reading, box)
             self._start_at(frame, crop)
@@ -92,6 +95,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._filter, self._occlusion = PositionFilter(crop), OcclusionModel(self.parameters)
         self._expectation, self._rest = Expectation(crop.box), RestingPlace(frame, crop.box)
         self._bystanders, self._search = Bystanders(), CandidateSearch()
+        self._reported = crop.box
         self._since_look = tuning.NETWORK_INTERVAL
 
     def _predict(self, frame: Frame, context: Context) -> None:
@@ -99,6 +103,11 @@ class Sentry(Algorithm[SentryParameters]):
         if context.unseen and occlusion.state.seen:
             # The group has overruled the last sighting, or the picture was blank.
             occlusion.following, occlusion.state = False, State.OCCLUDED
+        moved = context.previous.iou(self._reported) < tuning.MOVED_IOU
+        if moved and self._reported.share_inside(frame.bounds) > tuning.COURSE_INSIDE:
+            # The caller has put the target elsewhere, so what was followed was another object.
+            self._expectation, self._bystanders = Expectation(context.previous), Bystanders()
+            self._appearance.roll_back(1.0)
         status = occlusion.following, occlusion.unverified, self._bystanders.just_crossed
         self._expectation.advance(context, frame.bounds, elapsed, *status)
         self._bystanders.advance(context.camera, elapsed, self._expectation.box)
@@ -148,7 +157,7 @@ class Sentry(Algorithm[SentryParameters]):
             occlusion.follow(seen, context, seconds)
             if occlusion.following:
                 return seen
-            self._appearance.roll_back()
+            self._appearance.roll_back(tuning.ROLL_BACK)
         elif found := found or (best if best and best.score > needed else None):
             occlusion.resume(found, context)
             return Measurement.of(found, expected, jumped=True)
@@ -159,7 +168,7 @@ class Sentry(Algorithm[SentryParameters]):
         inside = self._inside(frame, box)
         self._occlusion.exited |= inside < tuning.EXIT_SHARE
         if best is None and context.unseen < tuning.COURSE_SECONDS:
-            return Sighting(box, self._occlusion.confidence, State.OCCLUDED)  # Nobody looked here.
+            return self._sighting(box)  # Nobody looked here.
         if best and best.visibility > tuning.UNCOVERED and best.odds < tuning.OCCLUDER_ODDS:
             self._bystanders.see(best)
         cues = HiddenCues(
@@ -169,7 +178,7 @@ class Sentry(Algorithm[SentryParameters]):
             unseen=math.log1p(context.unseen),
         )
         self._occlusion.report(logistic(log_odds(cues)))
-        return Sighting(box, self._occlusion.confidence, State.OCCLUDED)
+        return self._sighting(box)
 
     def _fuse(self, seen: Measurement, trust: Trust, context: Context, seconds: float) -> Box:
         expectation = self._expectation
@@ -191,7 +200,8 @@ class Sentry(Algorithm[SentryParameters]):
         return logistic(log_odds(cues))
 
     def _sighting(self, box: Box) -> Sighting:
-        return Sighting(box, self._occlusion.confidence, self._occlusion.state, doubtful=True)
+        self._reported, occlusion = box, self._occlusion
+        return Sighting(box, occlusion.confidence, occlusion.state, occlusion.following)
 
     def _learn(
         self,
