@@ -32,6 +32,8 @@ _TO_STORED: dict[int, _Affine] = {
 }
 _AFTER_QUARTER_TURN = {1: 6, 6: 3, 3: 8, 8: 1, 2: 7, 7: 4, 4: 5, 5: 2}
 _RGB_TO_BGR = np.array([[0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0]], np.float32)
+_MOST_PIXELS_AT_ONCE = 21_000
+"""OpenCV shares a larger warp among its threads, which then spin."""
 _BGR_TO_GREY = np.array([0.114, 0.587, 0.299])
 _BILINEAR_FROM_PATCH = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
@@ -112,6 +114,20 @@ class Frame:
         self, to_frame: Sequence[float], size: tuple[int, int], *, grey: bool = False
     ) -> Pixels:
         """Like `patch`, through an affine map (two rows of three) from patch to frame corners."""
+        width, height = size
+        rows = max(_MOST_PIXELS_AT_ONCE // width, 1)
+        if height <= rows:
+            return self._strip(to_frame, size, grey)
+        a, b, c, d, e, f = to_frame
+        strips = [
+            self._strip(
+                (a, b, c + b * top, d, e, f + e * top), (width, min(rows, height - top)), grey
+            )
+            for top in range(0, height, rows)
+        ]
+        return np.concatenate(strips)
+
+    def _strip(self, to_frame: Sequence[float], size: tuple[int, int], grey: bool) -> Pixels:
         if grey and len(self.planes) > 1 and self.to_bgr is not None:
             luma = self._sample(self.planes[0], to_frame, size)
             gain = round(float(self.to_bgr[0, 0]), 6)

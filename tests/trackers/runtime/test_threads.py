@@ -8,14 +8,17 @@ SCRIPT = """
 import time
 import cv2, numpy as np, scipy.linalg, threadpoolctl
 from keepsight_trackers import create, describe_trackers
-from keepsight_trackers.evaluation.drawing import Scene, path
+from keepsight_trackers.evaluation.drawing import Scene, backdrop, path
 
 boxes = path((40, 70, 80, 90), (70, 80, 80, 90), 4)
 frames = [np.roll(f, 9 * i, axis=0) for i, f in enumerate(Scene(boxes, size=(640, 360)).frames())]
 
+frames += [backdrop(640, 360, seed) for seed in range(1, 9)]  # The target must be searched for.
+
 def track(info, end):
     tracker = create(info.name, **{p.name: getattr(p, end) for p in info.parameters})
-    return [tracker.init(frames[0], boxes[0]), *map(tracker.update, frames[1:])]
+    tracker.init(frames[0], boxes[0], 0)
+    return [*map(tracker.update, frames[1:], np.arange(1, 12) / 8)]
 
 def settings():
     return cv2.getNumThreads(), [pool["num_threads"] for pool in threadpoolctl.threadpool_info()]

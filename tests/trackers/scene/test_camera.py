@@ -9,6 +9,7 @@ from keepsight_trackers.evaluation.drawing import backdrop, figure, paste
 from keepsight_trackers.scene.background import Background
 from keepsight_trackers.scene.camera import Camera
 from keepsight_trackers.scene.egomotion import estimate_motion, unchanged_share
+from keepsight_trackers.scene.optical_flow import halved
 
 
 def watched(*pictures, elapsed=0.2):
@@ -63,3 +64,9 @@ def test_the_background_absorbs_what_stays_unless_it_is_a_target():
     for _ in range(20):
         background.observe(busy, [Box(50, 30, 10, 10)], elapsed=0.1)
     assert (background.foreground[15, 15], background.foreground[35, 55]) == (0, 255)
+
+
+@pytest.mark.parametrize("size", [(64, 48), (33, 47), (200, 32)])
+def test_a_pyramid_level_equals_opencvs(size):
+    grey = np.ascontiguousarray(backdrop(*size)[..., 1])
+    np.testing.assert_array_equal(halved(grey), cv2.pyrDown(grey))

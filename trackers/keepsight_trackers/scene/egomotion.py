@@ -9,6 +9,7 @@ import numpy as np
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Floats, Pixels, Spectrum
 from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.scene.optical_flow import follow_points
 
 Similarity = tuple[float, float, float, float]
 """(a, b, dx, dy), which takes (x, y) to (a x - b y + dx, b x + a y + dy)."""
@@ -21,10 +22,9 @@ _LEAST_TEXTURE = 6.0 * _TILE**2
 _STILL_SHIFT = 0.45
 _LEAST_POINTS = 8
 _MARGIN = 2
-_FLOW_WINDOW, _LEVELS, _NEAR_LEVELS, _FLOW_REACH = (8, 8), 3, 1, 4.0
+_LEVELS, _NEAR_LEVELS, _FLOW_REACH = 3, 1, 4.0
 _WINDOW_POWER = 0.5
 _AGREEING_PIXELS, _AGREEING_SHARE, _MOST_ZOOM = 0.5, 0.35, 1.4
-_STOP = (cv2.TERM_CRITERIA_COUNT | cv2.TERM_CRITERIA_EPS, 6, 0.03)
 
 
 @kernel("f8(u1[:,::1], u1[:,::1])")
@@ -72,12 +72,8 @@ def estimate_motion(
 def _from_flow(
     before: Pixels, after: Pixels, points: Floats, guesses: Floats, levels: int
 ) -> Similarity:
-    flags = cv2.OPTFLOW_USE_INITIAL_FLOW
-    moved, found, _ = cv2.calcOpticalFlowPyrLK(
-        before, after, points, guesses, None, None, _FLOW_WINDOW, levels, _STOP, flags
-    )
-    starts, ends = points.view(np.complex64), np.asarray(moved).view(np.complex64)
-    turn, shift, agreeing = _consensus(starts, ends, np.asarray(found, np.uint8))
+    found = follow_points(before, after, points, guesses, levels)
+    turn, shift, agreeing = _consensus(points.view(np.complex64), guesses.view(np.complex64), found)
     enough = agreeing >= max(_LEAST_POINTS, _AGREEING_SHARE * len(points))
     plausible = 1 / _MOST_ZOOM < turn.real < _MOST_ZOOM
     return (turn.real, turn.imag, shift.real, shift.imag) if enough and plausible else AT_REST

@@ -12,6 +12,7 @@ from keepsight_trackers.parts.arrays import Pixels
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.background import Background
 from keepsight_trackers.scene.egomotion import AT_REST, estimate_motion, unchanged_share
+from keepsight_trackers.scene.optical_flow import halved
 
 _SMALL_AREA, _SHORTEST_SIDE, _LONGEST_SIDE = 5000, 32, 200
 # Shares of the picture that must be unchanged. A crowd may come to cover most of a still scene.
@@ -103,7 +104,7 @@ class GlobalMotion(Stateful):
         size = 2 * self._size[0], 2 * self._size[1]
         picture = frame.patch(frame.bounds, size, grey=self._steady_for < _SETTLING_SECONDS)
         grey = picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_BGR2GRAY)
-        return picture, np.asarray(cv2.pyrDown(grey), np.uint8)
+        return picture, halved(np.asarray(grey, np.uint8))
 
     def _only_trembles(self, small: Pixels, movers: Sequence[Box]) -> bool:
         """Whether a camera that has stood still is off by too little to forget its scene."""

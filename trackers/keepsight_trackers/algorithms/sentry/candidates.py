@@ -66,6 +66,7 @@ class CandidateFinder:
         centres = reading.maps[CENTRE]
         votes = response.scores if response else _NO_RESPONSE
         vote = tuning.FILTER_VOTE / max(response.usual_peak, _LEAST_USUAL_PEAK) if response else 0
+        vote *= response.maturity if response else 0
         scores = _with_priors(centres, spread / CONTEXT, tuning.CENTRE_PRIOR, votes, vote)
         first = self._candidate(reading, scores, response)
         if not pair:

@@ -35,7 +35,8 @@ class Measurement(NamedTuple):
 def placed(seen: Measurement, expected: Box, steadiness: float, crossing: bool) -> Box:
     """The centre. `steadiness`, from 0 to 1, is how far the prediction may be relied on."""
     candidate = seen.candidate
-    pull = max(tuning.FILTER_SHARE * clamp(seen.peak, 0, 1) ** 2, seen.cut)
+    maturity = candidate.response.maturity if candidate.response else 0.0
+    pull = max(tuning.FILTER_SHARE * maturity * clamp(seen.peak, 0, 1) ** 2, seen.cut)
     doubt = tuning.DAMPING * (1 - logistic(candidate.odds) * candidate.visibility)
     damping = steadiness * max(doubt, tuning.CROSSING_DAMPING * crossing) * (not seen.jumped)
     return candidate.box.toward(seen.at_peak, pull).toward(expected, damping)

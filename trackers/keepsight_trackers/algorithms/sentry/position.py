@@ -8,7 +8,7 @@ from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.crop_features import CHANNELS, GRID, filter_features
-from keepsight_trackers.parts.filters.response import clamp, find_peak
+from keepsight_trackers.parts.filters.response import clamp, find_peak, ramp
 from keepsight_trackers.parts.filters.spatial_filter import SpatialFilter
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.parts.network.layout import CONTEXT
@@ -23,6 +23,8 @@ class Response(NamedTuple):
     features: Floats
     scores: Floats
     usual_peak: float
+    maturity: float
+    """From 0 to 1. A young filter cannot yet tell the target from still clutter in its box."""
 
     def peak_near(self, box: Box, reach: float) -> tuple[Box, float]:
         """The box moved to the best place within about `reach`, and that peak against the usual."""
@@ -51,19 +53,21 @@ class PositionFilter(Stateful):
             for side in (height, width)
         )
         self._filter = SpatialFilter(rows, columns, CHANNELS)
-        self._usual_peak = tuning.FIRST_PEAK
+        self._usual_peak, self._learned = tuning.FIRST_PEAK, 0.0
         response = self.respond(crop)
         for _ in range(tuning.FILTER_FIRST_STEPS):
             self._filter.learn(response.features, response.scores, 0, 0, 1)
 
     def respond(self, crop: Crop) -> Response:
         features = filter_features(crop.pixels)
-        return Response(crop, features, self._filter.respond(features), self._usual_peak)
+        maturity = ramp(self._learned, tuning.YOUNG_FILTER, tuning.MATURE_FILTER)
+        return Response(crop, features, self._filter.respond(features), self._usual_peak, maturity)
 
     def learn(self, response: Response, box: Box, peak: float, amount: float) -> None:
         """`peak` is against the usual one. An `amount` of 1 is a certain look at 15 a second."""
         height = max(peak * response.usual_peak, tuning.LEAST_PEAK)
         self._usual_peak += min(tuning.PEAK_RATE * amount, 1) * (height - self._usual_peak)
+        self._learned += amount
         rate = min(tuning.FILTER_RATE * amount, 1)
         self._filter.learn(response.features, response.scores, *response.offset(box), rate)
 

@@ -56,7 +56,7 @@ class Sentry(Algorithm[SentryParameters]):
             return resting
         following = self._occlusion.following
         response = self._filter.respond(Crop(frame, self._expectation.box)) if following else None
-        if response and (steady := self._by_filter_alone(response)):
+        if response and response.maturity and (steady := self._by_filter_alone(response)):
             return steady
 
         seconds, self._since_look = self._since_look, 0.0

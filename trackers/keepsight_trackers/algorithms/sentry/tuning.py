@@ -6,6 +6,7 @@ MOVING say which kind of camera a number is for.
 
 # The position filter. Peaks are shares of the target's usual one.
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
+YOUNG_FILTER, MATURE_FILTER = 6.0, 12.0  # In certain looks that it has learned from.
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
 FILTER_VOTE = 3.0  # The odds that a full response adds to a cell of the network's centre map.
 FILTER_SHARE, FILTER_REACH = 0.4, 0.25  # How far a clear peak nearby pulls the network's box.
