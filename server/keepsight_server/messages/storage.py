@@ -149,8 +149,8 @@ def _read_target(record: stored.Record, target: pb.Target) -> SavedTarget:
     )
 
 
-def _command_message(saved: SavedCommand) -> stored.Waiting:
-    return stored.Waiting(
+def _command_message(saved: SavedCommand) -> stored.PendingCommand:
+    return stored.PendingCommand(
         command=requests.pending_command_message(saved.command),
         frame_id=saved.frame_id,
         due=saved.state in (CommandState.DUE, CommandState.SHIFT),
@@ -160,7 +160,7 @@ def _command_message(saved: SavedCommand) -> stored.Waiting:
     )
 
 
-def _read_command(message: stored.Waiting) -> SavedCommand:
+def _read_command(message: stored.PendingCommand) -> SavedCommand:
     command = requests.read_command(message.command)
     command = command._replace(origin=results.read_origin(message.origin))
     drawn_at = _read_stamp(message.drawn_at) if message.HasField("drawn_at") else None
@@ -176,8 +176,8 @@ def _read_command(message: stored.Waiting) -> SavedCommand:
     return SavedCommand(command, state, message.frame_id, drawn_at, carried_box)
 
 
-def _stamp_message(stamp: FrameStamp) -> stored.Moment:
-    return stored.Moment(
+def _stamp_message(stamp: FrameStamp) -> stored.FrameStamp:
+    return stored.FrameStamp(
         frame_id=stamp.frame_id,
         seconds=stamp.seconds,
         time_us=stamp.time_us,
@@ -186,7 +186,7 @@ def _stamp_message(stamp: FrameStamp) -> stored.Moment:
     )
 
 
-def _read_stamp(message: stored.Moment) -> FrameStamp:
+def _read_stamp(message: stored.FrameStamp) -> FrameStamp:
     time_us = message.time_us if message.HasField("time_us") else None
     size = results.read_size(message.size)
     return FrameStamp(message.frame_id, message.seconds, time_us, size, message.skipped)

@@ -91,7 +91,7 @@ class Record(_message.Message):
         """The size of the picture that the boxes lie on."""
 
     @_builtins.property
-    def waiting(self) -> _containers.RepeatedCompositeFieldContainer[Global___Waiting]:
+    def waiting(self) -> _containers.RepeatedCompositeFieldContainer[Global___PendingCommand]:
         """Commands that wait for a frame, in order."""
 
     @_builtins.property
@@ -117,7 +117,7 @@ class Record(_message.Message):
         saved_unix_us: _builtins.int = ...,
         tracked_frame_id: _builtins.int | None = ...,
         size: _tracking_pb2.Size | None = ...,
-        waiting: _abc.Iterable[Global___Waiting] | None = ...,
+        waiting: _abc.Iterable[Global___PendingCommand] | None = ...,
         last_command_id: _builtins.int = ...,
         command_results: _abc.Iterable[_tracking_pb2.CommandResult] | None = ...,
         appearances: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
@@ -161,7 +161,7 @@ class TargetDetails(_message.Message):
 Global___TargetDetails: _TypeAlias = TargetDetails  # noqa: Y015
 
 @_typing.final
-class Waiting(_message.Message):
+class PendingCommand(_message.Message):
     """A command that waits for a frame."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -183,7 +183,7 @@ class Waiting(_message.Message):
         """The command as received."""
 
     @_builtins.property
-    def drawn_at(self) -> Global___Moment:
+    def drawn_at(self) -> Global___FrameStamp:
         """For a late box or late detections, the frame that it was drawn on."""
 
     @_builtins.property
@@ -196,7 +196,7 @@ class Waiting(_message.Message):
         command: _tracking_pb2.Command | None = ...,
         frame_id: _builtins.int = ...,
         due: _builtins.bool = ...,
-        drawn_at: Global___Moment | None = ...,
+        drawn_at: Global___FrameStamp | None = ...,
         carried_box: _tracking_pb2.Box | None = ...,
         origin: _tracking_pb2.TargetOrigin.ValueType = ...,
     ) -> None: ...
@@ -206,10 +206,10 @@ class Waiting(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___Waiting: _TypeAlias = Waiting  # noqa: Y015
+Global___PendingCommand: _TypeAlias = PendingCommand  # noqa: Y015
 
 @_typing.final
-class Moment(_message.Message):
+class FrameStamp(_message.Message):
     """A frame's place on the trackers' clock."""
 
     DESCRIPTOR: _descriptor.Descriptor
@@ -248,7 +248,7 @@ class Moment(_message.Message):
     _WhichOneofArgType__time_us: _TypeAlias = _typing.Literal["_time_us", b"_time_us"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__time_us) -> _WhichOneofReturnType__time_us | None: ...
 
-Global___Moment: _TypeAlias = Moment  # noqa: Y015
+Global___FrameStamp: _TypeAlias = FrameStamp  # noqa: Y015
 
 @_typing.final
 class Snapshot(_message.Message):
@@ -286,7 +286,7 @@ class Snapshot(_message.Message):
         """The newest frame results by frame id, oldest first, as serialized TrackResponse messages."""
 
     @_builtins.property
-    def moments(self) -> _containers.RepeatedCompositeFieldContainer[Global___Moment]:
+    def moments(self) -> _containers.RepeatedCompositeFieldContainer[Global___FrameStamp]:
         """The recent frames, in display order."""
 
     @_builtins.property
@@ -300,7 +300,7 @@ class Snapshot(_message.Message):
         record: Global___Record | None = ...,
         trackers: _builtins.bytes = ...,
         replies: _abc.Iterable[Global___CachedReply] | None = ...,
-        moments: _abc.Iterable[Global___Moment] | None = ...,
+        moments: _abc.Iterable[Global___FrameStamp] | None = ...,
         interval_seconds: _builtins.float = ...,
         last_time_us: _builtins.int | None = ...,
         frames: _abc.Iterable[_tracking_pb2.Frame] | None = ...,
