@@ -144,6 +144,10 @@ class VideoSource(FrameSource):
     def replay(self) -> Replay:
         return VideoReplay(self.history, self._decoder.fork(), self._quarter_turns, self._take_over)
 
+    def fork_decoder(self) -> VideoDecoder:
+        """A decoder that knows the stream's parameter sets, for use on another thread."""
+        return self._decoder.stream.fork()
+
     def expect_detections(self, late_frame_count: int) -> None:
         self._packets_until_idle = _DETECTOR_PAUSE_PACKETS
         if late_frame_count:
