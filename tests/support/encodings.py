@@ -109,6 +109,9 @@ COLOUR_IMAGES = {
     "16-bit png": lambda p: with_opencv(".png", p.astype(np.uint16) * 257),
     "webp": lambda p: saved(p, "WEBP", quality=95, method=0),
     "turned webp": lambda p: saved(p, "WEBP", orientation=3, lossless=True, method=0),
+    "animated webp": lambda p: saved(
+        p, "WEBP", quality=95, method=0, save_all=True, append_images=[Image.fromarray(~p)]
+    ),
     "bmp": lambda p: saved(p, "BMP"),
 }
 GREY_IMAGES = {

@@ -1,4 +1,4 @@
-"""Still images: JPEG on the fast path, and the rest through Pillow."""
+"""Still images: JPEG on the fast path, and the rest mostly through Pillow."""
 
 import io
 import itertools
@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 import av
+import cv2
 import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageFile
@@ -34,6 +35,7 @@ _LIBRARY_ERRORS = (
     LookupError,
     struct.error,
     av.FFmpegError,
+    cv2.error,
 )
 _FIRST_SIDEWAYS_ORIENTATION = 5
 _PNG_SIGNATURE_BYTES = 8
@@ -114,12 +116,23 @@ def _orientation(image: Image.Image) -> int:
 
 def _pixels(image: ImageFile.ImageFile, data: bytes) -> NDArray[np.uint8]:
     """Returns RGB or grey pixels. Transparency is dropped."""
+    if isinstance(image, WebPImageFile):
+        return _decode_webp(data)
     if any(tile.codec_name == "bmp_rle" for tile in image.tile):
         return _decode_run_length_bmp(data)
     if image.mode.startswith("I"):  # 16-bit grey, which `convert` would clip instead of scaling
         return np.asarray(np.asarray(image) >> 8, np.uint8)
     mode = "L" if image.mode in ("1", "L", "LA") else "RGB"
     return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _decode_webp(data: bytes) -> NDArray[np.uint8]:
+    """Pillow takes ten times as long, and holds the GIL meanwhile."""
+    flags = cv2.IMREAD_COLOR_RGB | cv2.IMREAD_IGNORE_ORIENTATION
+    pixels = cv2.imdecode(np.frombuffer(data, np.uint8), flags)
+    if pixels is None:
+        raise ValueError("the WebP's pixels cannot be decoded")
+    return np.asarray(pixels, np.uint8)
 
 
 def _decode_run_length_bmp(data: bytes) -> NDArray[np.uint8]:

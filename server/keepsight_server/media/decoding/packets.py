@@ -107,8 +107,6 @@ class PacketReader:
         reader = BitReader(payload(unit, syntax.HEADER_BYTES))
         if kind == syntax.SPS:
             number, sequence = syntax.read_sps(reader)
-            check_size(*sequence.size)
-            check_size(*sequence.coded_size)
             self._sequences[number] = sequence
         elif kind == syntax.PPS:
             number = reader.unsigned(_MAX_PPS_ID)
@@ -133,7 +131,9 @@ class PacketReader:
         if len(starts) > _FIELDS_PER_PICTURE:
             problem = f"the packet holds {len(starts)} pictures; send one access unit at a time"
             raise DecodeError(DecodeReason.CORRUPT, problem)
-        return slices[slice(*[*starts, None][:2])] if starts else []
+        if len(starts) == _FIELDS_PER_PICTURE:
+            return slices[starts[0] : starts[1]]
+        return slices[starts[0] :] if starts else []
 
     def _recovery_count(self, picture: list[bytes], messages: list[bytes]) -> int | None:
         if self._syntax.is_intra(picture):
@@ -145,6 +145,8 @@ class PacketReader:
 
     def _activate(self, pps_id: int, keyframe: bool) -> None:
         if sequence := self._sequences.get(self._sps_ids.get(pps_id, -1)):
+            check_size(*sequence.size)
+            check_size(*sequence.coded_size)
             self.sequence = sequence
         elif keyframe:
             raise DecodeError(

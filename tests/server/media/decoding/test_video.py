@@ -154,6 +154,13 @@ def test_an_unused_malformed_parameter_set_costs_no_picture(codec, content):
     assert_shows(decode_all(VideoDecoder(codec), packets), range(8))
 
 
+def test_an_unused_parameter_set_is_not_held_to_the_size_limit(codec):
+    too_wide, _ = video_packets([np.zeros((64, 8208, 3), np.uint8)], codec)[0]
+    replaced_at_once = too_wide.removesuffix(slices_only(too_wide))
+    (first, _), *rest = video_packets(PICTURES, codec)
+    assert_shows(decode_all(VideoDecoder(codec), [(replaced_at_once + first, 0), *rest]), range(8))
+
+
 def test_parameter_sets_may_come_in_packets_of_their_own(codec):
     packets = []
     for data, index in video_packets(PICTURES, codec, keyframes=4):
