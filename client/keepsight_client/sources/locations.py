@@ -17,9 +17,11 @@ from keepsight_client.errors import SourceError
 _LOGIN = re.compile(r"[\w.-]+:.*@")
 _LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")
 _TLS_SCHEMES = ("https://", "rtsps://", "rtmps://")
-_HTTPS_LOGIN = re.compile(r"https://[^/]*@")
-# FFmpeg checks no certificate when it fetches what a playlist names, yet sends the login along.
+# FFmpeg checks no certificate when it fetches what a playlist names, and has no option to do so.
 _FORMATS_BUT_PLAYLISTS = ",".join(av.formats_available - {"hls", "dash"})
+_LOCAL_PLAYLIST_FORMATS = ("hls", "concat")
+# A file's name in a line of an HLS playlist or of an FFmpeg concat list.
+_LISTED_FILE = re.compile(r"""^\s*(?:file\s+|#.*URI=)?['"]?([^'"\n]*[^'"\s])""", re.MULTILINE)
 # TCP loses no packets, and not measuring the frame rate opens a camera sooner.
 _NETWORK_OPTIONS = {"rtsp_transport": "tcp", "fpsprobesize": "0"}
 
@@ -33,6 +35,14 @@ class LocalFile:
         # FFmpeg would read the start of a relative name such as "12:00.mp4" as a protocol.
         return av.open(str(self.path.absolute()), metadata_errors="replace")
 
+    def files(self, format_name: str) -> list[Path]:
+        """This file, and those that it names if it is a playlist."""
+        if format_name not in _LOCAL_PLAYLIST_FORMATS:
+            return [self.path]
+        text = self.path.read_text(encoding="utf-8", errors="surrogateescape")
+        listed = (self.path.parent / name for name in _LISTED_FILE.findall(text))
+        return [self.path, *filter(os.path.isfile, listed)]
+
     def advice(self, error: av.FFmpegError) -> str:
         return ""
 
@@ -45,7 +55,7 @@ class Url:
         # Plain HTTP gets the TLS options too, since it may redirect to HTTPS.
         self._options = _NETWORK_OPTIONS | tls_options
         self._verifies = tls_options["tls_verify"] == "1" and url.startswith(_TLS_SCHEMES)
-        if self._verifies and _HTTPS_LOGIN.match(url):
+        if self._verifies and url.startswith("https://"):
             self._options["format_whitelist"] = _FORMATS_BUT_PLAYLISTS
 
     def open(self) -> InputContainer:
@@ -61,7 +71,10 @@ class Url:
         if _LOGIN_THAT_ENDS_THE_HOST.match(self._url):
             return "; in a password, write / ? # as %2F %3F %23"
         if "format_whitelist" in self._options and error.errno == errno.EINVAL:
-            return "; a playlist's segments cannot be verified, so they are sent no password"
+            return (
+                "; the certificates of a playlist's segments cannot be checked, so use the "
+                "camera's rtsps:// stream, or accept any with verify=False (--source-insecure)"
+            )
         # FFmpeg gives no other sign of a refused certificate.
         if self._verifies and error.errno == errno.EIO:
             return (

@@ -33,7 +33,6 @@ class VideoSource(Source):
         self, location: Location, rate: float | None, reconnect_timeout: float | None
     ) -> None:
         self.name = location.name
-        self.files = [location.path] if isinstance(location, LocalFile) else []
         self._location = location
         self._given_rate = rate
         self._reconnect_timeout = math.inf if reconnect_timeout is None else reconnect_timeout
@@ -41,6 +40,7 @@ class VideoSource(Source):
         self._latest_time = 0.0
         first = self._open()
         self._unread = [first]
+        self.files = location.files(first.format_name) if isinstance(location, LocalFile) else []
         self.codec, self.rotation, self.live = first.codec, first.rotation, first.live
         self.rate, self.frame_count = first.rate, first.frame_count
         self.pixel_aspect = first.pixel_aspect
@@ -58,8 +58,9 @@ class VideoSource(Source):
             self._unread.pop().close()
 
     def _open(self) -> Demuxer:
+        remote = not isinstance(self._location, LocalFile)
         try:
-            return Demuxer(self._location.open(), self.name, self._given_rate, not self.files)
+            return Demuxer(self._location.open(), self.name, self._given_rate, remote)
         except av.FFmpegError as error:
             cause = _describe(error) + self._location.advice(error)
         # Raised out here because FFmpeg's error, which would be chained, holds the whole URL.

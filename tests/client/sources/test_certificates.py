@@ -68,17 +68,17 @@ def test_a_redirect_to_https_is_checked_too(certificates, camera, requests):
         assert gives_a_keyframe(url, ca_file=certificates.ca)
 
 
-def test_a_playlist_cannot_lead_the_password_to_an_unchecked_server(certificates, camera, requests):
+@pytest.mark.parametrize("login", [f"admin:{PASSWORD}@", ""], ids=["login", "no login"])
+def test_a_playlist_cannot_lead_to_an_unchecked_server(certificates, camera, requests, login):
     with serving(camera, (certificates.client_cert, certificates.client_key)) as impostor:
         playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{impostor}.ts\n".encode()
-        with (
-            serving(
-                streaming(playlist), (certificates.server_cert, certificates.server_key)
-            ) as url,
-            pytest.raises(SourceError, match="playlist"),
-        ):
-            open_source(f"{url}.m3u8", timeout=30, ca_file=certificates.ca)
-    assert not requests
+        trusted = certificates.server_cert, certificates.server_key
+        with serving(streaming(playlist + b"#EXT-X-ENDLIST\n"), trusted) as url:
+            url = f"https://{login}{url.partition('@')[2]}.m3u8"
+            with pytest.raises(SourceError, match=r"playlist.*verify=False"):
+                open_source(url, timeout=30, ca_file=certificates.ca)
+            assert not requests
+            assert gives_a_keyframe(url, verify=False)
 
 
 def test_rtsps_needs_a_trusted_authority(tmp_path, certificates):

@@ -1,7 +1,9 @@
 """Recordings as cameras and editors leave them: cut, joined, damaged or mirrored."""
 
 import itertools
+import re
 import shutil
+from fractions import Fraction
 
 import av
 import cv2
@@ -12,8 +14,8 @@ from keepsight_client import SourceError
 from keepsight_client.sources import open_source
 from keepsight_server.media.decoding import VideoDecoder
 from tests.client.cameras import serving, streaming
-from tests.client.footage import PICTURES, RATE, read_video, write_video
-from tests.support.encodings import pixels_of, without_sei
+from tests.client.footage import PICTURES, RATE, add_video_stream, encode, read_video, write_video
+from tests.support.encodings import jpeg, pixels_of, without_sei
 
 SMALL = [cv2.resize(picture, (128, 96), interpolation=cv2.INTER_AREA) for picture in PICTURES]
 TS_PACKET_BYTES = 188
@@ -45,6 +47,16 @@ def assert_shows(pictures, expected):
 def assert_evenly_timed(pictures, rate=RATE):
     times = [time for time, _, _ in pictures]
     assert times == pytest.approx([index / rate for index in range(len(times))], abs=1e-3)
+
+
+def write_stamped(file, stamps, codec="libx264", b_frames=0, **options):
+    """Gives each picture its time in frames. `options` are for the container."""
+    with av.open(str(file), "w", container_options=options) as container:
+        stream = add_video_stream(container, codec, SMALL[0], b_frames)
+        for picture, stamp in zip(SMALL, stamps, strict=False):
+            container.mux(encode(stream, picture, stamp))
+        container.mux(stream.encode(None))
+    return file
 
 
 def rewritten(file, name, change):
@@ -88,6 +100,89 @@ def test_joined_segments_play_through(tmp_path, codec, b_frames):
     assert_shows(pictures, SMALL)
     assert not any(damaged for _, _, damaged in pictures[17:])
     assert_evenly_timed(pictures)
+
+
+@pytest.mark.parametrize("b_frames", [0, 2])
+@pytest.mark.parametrize("starts", [(0, 15), (500 * RATE, 0)], ids=["overlap", "far earlier"])
+def test_times_run_on_wherever_the_next_segment_starts(tmp_path, starts, b_frames):
+    parts = [
+        write_stamped(tmp_path / "a.ts", range(start, start + 20), b_frames=b_frames).read_bytes()
+        for start in starts
+    ]
+    (tmp_path / "joined.ts").write_bytes(b"".join(parts))
+
+    pictures = shown(open_source(tmp_path / "joined.ts"))
+
+    assert len(pictures) == 40
+    assert_evenly_timed(pictures)
+
+
+@pytest.mark.parametrize("b_frames", [0, 2])
+@pytest.mark.parametrize(("place", "seconds"), [(6, 0), (10, 0), (32, 0), (10, 3600), (14, 3600)])
+def test_one_wrong_timestamp_is_mended(tmp_path, b_frames, place, seconds):
+    file = write_video(tmp_path / "a.ts", b_frames=b_frames, pictures=SMALL)
+    data = bytearray(file.read_bytes())
+    header = [each.start() for each in re.finditer(b"\0\0\1\xe0", data)][place]
+    ticks = seconds * 90_000
+    pts = (ticks >> 15 << 17 | 1 << 16) | (ticks & 0x7FFF) << 1 | 1  # with its marker bits
+    data[header + 10 : header + 14] = pts.to_bytes(4)
+    file.write_bytes(data)
+
+    assert_evenly_timed(shown(open_source(file)))
+
+
+@pytest.mark.parametrize(
+    ("name", "codec", "b_frames"),
+    [
+        ("a.avi", "libx264", 0),
+        ("a.avi", "mpeg4", 0),
+        ("a.mkv", "libx264", 3),
+        ("a.ts", "libx264", 3),
+    ],
+)
+def test_a_pause_in_a_recording_is_kept(tmp_path, name, codec, b_frames):
+    stamps = [*range(18), *range(100, 122)]
+    file = write_stamped(tmp_path / name, stamps, codec, b_frames)
+    assert [round(time * RATE) for time, _, _ in shown(open_source(file))] == stamps
+
+
+def test_a_given_rate_replaces_that_of_an_avi_file(tmp_path):
+    file = write_video(tmp_path / "a.avi", pictures=SMALL[:6])
+    assert_evenly_timed(shown(open_source(file, rate=5)), rate=5)
+
+
+@pytest.mark.parametrize("name", ["a.avi", "a.asf"])
+def test_b_frames_with_only_decoding_times_are_timed_in_order(tmp_path, name):
+    pictures = shown(open_source(write_video(tmp_path / name, b_frames=2, pictures=SMALL)))
+    assert_shows(pictures, SMALL)
+    assert_evenly_timed(pictures)
+
+
+def test_a_fragmented_mp4_does_not_claim_the_length_of_its_first_fragment(tmp_path):
+    file = write_stamped(tmp_path / "a.mp4", range(30), movflags="frag_keyframe")
+    with open_source(file) as source:
+        assert source.frame_count in (None, 30)
+        assert len(list(source)) == 30
+
+
+@pytest.mark.parametrize("name", ["a.mkv", "a.mov"])
+def test_turned_mjpeg_is_shown_upright(tmp_path, name):
+    file = write_video(tmp_path / name, "mjpeg", rotation=90, pictures=SMALL[:3])
+    assert_shows(shown(open_source(file)), SMALL[:3])
+
+
+def test_interlaced_mjpeg_keeps_its_height(tmp_path):
+    with av.open(str(tmp_path / "a.avi"), "w") as container:
+        stream = add_video_stream(container, "mjpeg", SMALL[0])
+        for index, picture in enumerate(SMALL[:3]):
+            packet = av.Packet(jpeg(picture[::2]) + jpeg(picture[1::2]))
+            packet.stream, packet.time_base = stream, Fraction(1, RATE)
+            packet.pts = packet.dts = index
+            container.mux(packet)
+
+    pictures = shown(open_source(tmp_path / "a.avi"))
+
+    assert [pixels.shape for _, pixels, _ in pictures] == [SMALL[0].shape] * 3
 
 
 @pytest.mark.parametrize("codec", ["libx264", "libx265"])
