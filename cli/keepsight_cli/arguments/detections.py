@@ -3,7 +3,7 @@
 import math
 import re
 from collections import defaultdict
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 
 from keepsight_cli.errors import CommandError
@@ -12,9 +12,21 @@ from keepsight_client import Detection
 ScoreRange = tuple[float, float]
 
 _FORM = "FRAME,ID,X,Y,WIDTH,HEIGHT,SCORE"
-_COLUMN_COUNT = 7
+# The columns that are read: their places in MOTChallenge form, and what headings call them.
+_PLACES = (0, 2, 3, 4, 5, 6)
+_HEADINGS = (
+    "frame(id|no|num|number|index)?",
+    "(bb|bbox)?(x|x1|xmin|left)",
+    "(bb|bbox)?(y|y1|ymin|top)",
+    "(bb|bbox)?(w|width)",
+    "(bb|bbox)?(h|height)",
+    "score|conf|confidence",
+)
+_OTHER_BOX_FORMS = {
+    "corners": "(bb|bbox)?(x2|xmax|right)",
+    "centres": "cx|xc|xcent(er|re)|cent(er|re)x",
+}
 _NO_SCORE = -1  # MOTChallenge's mark for a column that is not used
-_FAR_CORNER = re.compile(r"\b(x_?2|x_?max|(bb_)?right)\b", re.IGNORECASE)
 _MIN_REGULAR_FRAMES = 8  # fewer may be evenly spaced by chance
 
 
@@ -26,7 +38,7 @@ def read_detections(path: Path, score_range: ScoreRange | None) -> dict[int, lis
     rows = list(_rows(path))
     unscored = all(row[-1] == _NO_SCORE for _, row in rows)
     by_frame = defaultdict(list)
-    for number, (frame, _, *box, score) in rows:
+    for number, (frame, *box, score) in rows:
         if frame < 1 or frame % 1:
             raise _fault(path, number, f"frames are whole numbers from 1, not {frame:g}")
         if min(box[2:]) < 0:
@@ -45,6 +57,8 @@ def read_detections(path: Path, score_range: ScoreRange | None) -> dict[int, lis
                 f"--score-range=0,100 (this file's run from {min(scores):g} to {max(scores):g})",
             )
         by_frame[int(frame) - 1].append(Detection(box, score))
+    if rows and all(height <= 1 for _, (*_, height, _) in rows):
+        raise _fault(path, rows[0][0], f"no box is over 1 pixel high; write {_FORM}, in pixels")
     return dict(by_frame)
 
 
@@ -58,32 +72,50 @@ def detector_rhythm(frames: Collection[int]) -> tuple[int, int]:
 
 
 def _rows(path: Path) -> Iterator[tuple[int, list[float]]]:
-    """Each row's line number and first seven values."""
+    """Each row's line number, and its frame, box and score."""
     lines = path.read_text(encoding="utf-8-sig", errors="replace").splitlines()
-    first_heading, width = None, None
+    first_text = width = None
+    named_places: Sequence[int] = ()
     for number, line in enumerate(lines, 1):
-        fields = _fields(line)
-        if not any(fields) or line.lstrip().startswith("#"):
+        is_comment = line.lstrip().startswith("#")
+        fields = _fields(line.lstrip().lstrip("#") if is_comment else line)
+        if not fields or (is_comment and width):
             continue
-        if width is None and not any(map(_is_number, fields)):
-            if _FAR_CORNER.search(line):
-                raise _fault(path, number, f"the boxes are given by their corners; write {_FORM}")
-            first_heading = first_heading or number
+        if width is None and (is_comment or not any(map(_is_number, fields))):
+            named_places = _read_heading(path, number, fields) or named_places
+            first_text = first_text or (None if is_comment else number)
             continue
         # A decimal comma, or a row that was cut short, would shift the columns unnoticed.
         width = width or len(fields)
         if len(fields) != width:
             raise _fault(path, number, f"it has {len(fields)} values, and the first row {width}")
-        values = fields[:_COLUMN_COUNT]
-        if len(values) < _COLUMN_COUNT or not all(map(_is_number, values)):
+        values = [fields[place] if place < width else "" for place in named_places or _PLACES]
+        if not all(map(_is_number, values)):
             raise _fault(path, number, f"write finite numbers as {_FORM}, not '{line[:80]}'")
         yield number, [float(value) for value in values]
-    if width is None and first_heading:
-        raise _fault(path, first_heading, f"no row has the form {_FORM}, in UTF-8")
+    if width is None and first_text and not named_places:
+        raise _fault(path, first_text, f"no row has the form {_FORM}, in UTF-8")
+
+
+def _read_heading(path: Path, line_number: int, fields: list[str]) -> list[int] | None:
+    """The places of the columns that are read, if the line names them all."""
+    names = [re.sub(r"[\W_]", "", field.lower()) for field in fields]
+
+    def place_of(pattern: str) -> int | None:
+        return next((i for i, name in enumerate(names) if re.fullmatch(pattern, name)), None)
+
+    places = [place for place in map(place_of, _HEADINGS) if place is not None]
+    if len(places) == len(_HEADINGS):
+        return places
+    for form, pattern in _OTHER_BOX_FORMS.items():
+        # Other columns are named too, so it is no title that happens to hold such a word.
+        if places and place_of(pattern) is not None:
+            raise _fault(path, line_number, f"the boxes are given by their {form}; write {_FORM}")
+    return None
 
 
 def _fields(line: str) -> list[str]:
-    """Where semicolons or tabs part the values, a comma is a decimal point."""
+    """Where semicolons or tabs separate the values, a comma is a decimal point."""
     if re.search(r"[;\t]", line.strip()):
         fields = re.split(r"[;\t]", line.replace(",", "."))
     else:

@@ -75,7 +75,8 @@ class RowWriter:
 
     def _number(self, target_id: str) -> None:
         """Takes the number that ends the id, which the video also shows, or the next free one."""
-        wanted = int(target_id.rpartition("-")[2])
+        ending = target_id.rpartition("-")[2]
+        wanted = int(ending) if ending.isdecimal() else 1  # another program may add a target
         number = next(each for each in itertools.count(wanted) if each not in self._taken)
         self._numbers[target_id] = number
         self._taken.add(number)

@@ -28,6 +28,25 @@ def test_every_fifth_frames_detections_give_one_track(keepsight, tmp_path, b_fra
     assert len(read_video("out.mp4")) == len(BOXES)
 
 
+def test_an_interval_that_misses_every_detection_is_refused(keepsight, tmp_path):
+    write_video(tmp_path / "video.mp4")
+    np.savetxt("det.txt", [(frame, -1, *BOXES[frame - 1], 0.95) for frame in (5, 10, 15)])
+
+    run = keepsight("track", "video.mp4", "--detections", "det.txt", "--detect-every", 5)
+
+    assert run.failed_with("det.txt has none of them")
+
+
+def test_a_frame_with_too_many_detections_is_named_and_still_tracked(keepsight, tmp_path):
+    write_video(tmp_path / "video.mp4")
+    np.savetxt("det.txt", [(3, -1, 240, 20, 40, 40, 0.2)] * 1001)
+
+    run = keepsight("track", "video.mp4", "--box", BOX, "--detections", "det.txt")
+
+    assert run.failed_with("the detections of frame 3")
+    assert len(read_rows(run.out)) == len(BOXES)
+
+
 def test_detections_can_only_correct_a_box(keepsight, tmp_path):
     write_video(tmp_path / "video.mp4")
     write_detections(tmp_path / "det.txt")

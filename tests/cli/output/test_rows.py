@@ -1,5 +1,7 @@
 import numpy as np
 
+from keepsight_cli.output.rows import RowWriter
+from keepsight_client import Box, Outcome, Reply, State, Target, Timing
 from tests.cli.tracking import BOX, follows_the_target, read_rows
 from tests.client.footage import (
     BOXES,
@@ -30,6 +32,18 @@ def test_motchallenge_rows_count_from_one_and_number_the_targets(keepsight, tmp_
     rows = np.loadtxt("out.txt", delimiter=",")
     assert rows.shape == (6, 10)
     assert rows[:2, :6].tolist() == [[1, 1, 40, 100, 40, 40], [1, 2, 200, 20, 30, 30]]
+
+
+def test_a_target_that_another_program_adds_takes_the_next_free_number(capsys):
+    targets = {
+        name: Target(name, Box(1, 2, 3, 4), 1.0, State.TRACKING, False, None, 0)
+        for name in ("car", "red-van")
+    }
+    reply = Reply(0, None, (320, 240), Outcome.TRACKED, targets, Timing(0, 0, 0), None, ())
+
+    RowWriter(None, "mot", ["car"]).write(0, reply)
+
+    assert [line.split(",")[1] for line in capsys.readouterr().out.splitlines()] == ["1", "2"]
 
 
 def test_target_ids_stay_text_in_a_spreadsheet(keepsight, tmp_path):

@@ -22,7 +22,7 @@ from keepsight_cli.commands.track.failures import (
     checked_replies,
 )
 from keepsight_cli.commands.track.scheduling import add_targets_on_time, attach_detections
-from keepsight_cli.errors import UsageError, report
+from keepsight_cli.errors import CommandError, UsageError, report
 from keepsight_cli.output.destinations import check_destinations, check_not_media
 from keepsight_cli.output.progress import progress_bar
 from keepsight_cli.output.rows import RowWriter, format_of
@@ -131,9 +131,16 @@ def _with_detections(arguments: argparse.Namespace, source: Source) -> Iterable[
             f"the detections go on to frame {max(detections) + 1}, but {source.name} has "
             f"{source.frame_count}; check that they belong together"
         )
-    every = arguments.detect_every
-    every, first = (every, 0) if every else detector_rhythm(detections)
-    return attach_detections(source, detections, every, first)
+    interval, first = detector_rhythm(detections)
+    every = arguments.detect_every or 1
+    if detections and all(frame % every for frame in detections):
+        raise CommandError(
+            f"--detect-every {every} uses frames 1, {1 + every}, {1 + 2 * every} and so on, and "
+            f"{arguments.detections} has none of them; leave it out to use all that the file has"
+        )
+    return attach_detections(
+        source, detections, lambda frame: frame % interval == first and frame % every == 0
+    )
 
 
 def _open_source(arguments: argparse.Namespace) -> Source:

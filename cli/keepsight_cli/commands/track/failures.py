@@ -22,19 +22,19 @@ def checked_replies(
     starts = {box.frame for box in boxes}
     first_fault, fault_count = "", 0
     for index, reply in enumerate(replies):
-        if reply.failed_commands:
-            refusal = reply.failed_commands[0]
-            if refusal.target_id is None:
-                raise CommandError(f"the detections of frame {index + 1} in the file: {refusal}")
-            raise CommandError(f"target '{refusal.target_id}': {refusal}")
+        fault = ""
+        for refusal in reply.failed_commands:
+            if refusal.target_id is not None:
+                raise CommandError(f"target '{refusal.target_id}': {refusal}")
+            fault = f"the detections of frame {index + 1} in the file were refused: {refusal}"
         if reply.error:
             fault = f"{source.describe(index)} cannot be read: {reply.error}"
-            if source.live:
-                report(fault)
-            elif index in starts:
+            if index in starts and not source.live:
                 raise CommandError(fault)
-            else:
-                first_fault, fault_count = first_fault or fault, fault_count + 1
+        if fault and source.live:
+            report(fault)
+        elif fault:
+            first_fault, fault_count = first_fault or fault, fault_count + 1
         yield reply
     if fault_count:
         others = f"{fault_count} frames were bad" if fault_count > 1 else "only this frame was bad"

@@ -61,7 +61,12 @@ def configure(parser: argparse.ArgumentParser) -> None:
     add("--output", type=Path, metavar="FILE", help="write rows here, not to standard output")
     add("--format", choices=FORMATS, help="default: by the file's name (.csv, .jsonl, .txt)")
     add("--render", type=Path, metavar="FILE.mp4", help="write a video with the boxes drawn")
-    add("--fps", type=values.positive_number, help="the frame rate of a folder; default: 30")
+    add(
+        "--fps",
+        type=values.positive_number,
+        metavar="RATE",
+        help="the frame rate of a folder (default: 30), an AVI file or a bare stream",
+    )
     add(
         "--keep-latest",
         action=argparse.BooleanOptionalAction,

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections import deque
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 
 from keepsight_cli.arguments.boxes import InitialBox
 from keepsight_client import Detection, Frame, Session
@@ -31,12 +31,14 @@ def add_targets_on_time(
 
 
 def attach_detections(
-    frames: Iterable[Frame], detections: Mapping[int, list[Detection]], every: int, first: int
+    frames: Iterable[Frame],
+    detections: Mapping[int, list[Detection]],
+    detector_ran: Callable[[int], bool],
 ) -> Iterator[Frame]:
     """A file has no row for a frame in which the detector found nothing."""
     counter = _DisplayCounter(frames)
     while frame := counter.next_frame():
-        if not frame.decode_only and (index := counter.count(frame)) % every == first:
+        if not frame.decode_only and detector_ran(index := counter.count(frame)):
             frame = dataclasses.replace(frame, detections=detections.get(index, []))
         yield frame
 
