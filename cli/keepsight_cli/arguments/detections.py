@@ -82,7 +82,10 @@ def _rows(path: Path) -> Iterator[tuple[int, list[float]]]:
         if not fields or (is_comment and width):
             continue
         if width is None and (is_comment or not any(map(_is_number, fields))):
-            named_places = _read_heading(path, number, fields) or named_places
+            places = _read_heading(path, number, fields)
+            # In a comment, words before the first column's name are not columns.
+            if places and not (is_comment and places[0]):
+                named_places = places
             first_text = first_text or (None if is_comment else number)
             continue
         # A decimal comma, or a row that was cut short, would shift the columns unnoticed.

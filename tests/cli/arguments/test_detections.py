@@ -28,6 +28,7 @@ def read(tmp_path):
         CLEAN.replace("1,-1,10", "1,,10").replace("3,-1", "3,person"),
         "Frame,Conf,bb_left,bb_top,bb_width,bb_height\n1,0.9,10.5,20,30,40\n3,0.25,-5,6,7,8",
         "# frame y x h w score class\n1 20 10.5 40 30 0.9 0\n3 6 -5 8 7 0.25 0",
+        "# the columns are frame id x y w h score\n" + CLEAN,
         "Camera to the right of the gate\n" + CLEAN,
         "\n".join(reversed(CLEAN.replace("3,-1", "3.000e+00, -1").splitlines())),
     ],
