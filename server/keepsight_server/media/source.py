@@ -23,6 +23,16 @@ class Replay(ABC):
     @abstractmethod
     def read(self, frame_id: int, reduction: int) -> PausingRead: ...
 
+    def read_now(self, frame_id: int, reduction: int) -> Frame | None:
+        """Like `read`, without a pause."""
+        read = self.read(frame_id, reduction)
+        try:
+            while True:
+                next(read)
+        except StopIteration as end:
+            picture: Frame | None = end.value
+            return picture
+
     def finish(self) -> None:  # noqa: B027 (optional)
         """Called when the replay has reached the present."""
 
@@ -73,13 +83,8 @@ class FrameSource(ABC):
         """The picture of an answered frame, if it can be had, read without a pause."""
         if not self.history.holds(frame_id):
             return None
-        read = self.replay().read(frame_id, reduction)
         try:
-            while True:
-                next(read)
-        except StopIteration as end:
-            picture: Frame | None = end.value
-            return picture
+            return self.replay().read_now(frame_id, reduction)
         except Refusal:  # there is no memory for another decoder
             return None
 
