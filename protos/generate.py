@@ -42,8 +42,9 @@ def generate(output: Path) -> None:
     command += [f"--{name}_out=quiet:{output}" for name in plugins]
     command += [f"--python_out={output}", f"--grpc_python_out={output}"]
     subprocess.run([*command, *map(str, sorted(PROTOS.rglob("*.proto")))], check=True)
-    for without_services in output.rglob("storage_pb2_grpc.py*"):
-        without_services.unlink()
+    for without_services in ("storage", "relay"):
+        for empty in output.rglob(f"{without_services}_pb2_grpc.py*"):
+            empty.unlink()
     for stub in output.rglob("*_pb2*.py"):
         lower_version_checks(stub)
 

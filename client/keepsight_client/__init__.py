@@ -1,10 +1,12 @@
 """The Python SDK of Keepsight, a gRPC object-tracking service."""
 
-from keepsight_client.catalog import ParameterInfo, SessionInfo, TrackerInfo
+from keepsight_client.catalog import CallerInfo, ParameterInfo, SessionInfo, TrackerInfo
 from keepsight_client.client import AsyncClient, Client
+from keepsight_client.control import AsyncControl, Control
 from keepsight_client.errors import (
     AuthenticationError,
     CommandLostError,
+    CursorExpiredError,
     DeadlineError,
     DuplicateTargetError,
     FrameNotAvailableError,
@@ -15,8 +17,10 @@ from keepsight_client.errors import (
     InvalidSettingsError,
     KeepsightError,
     LimitError,
+    ReadOnlyError,
     ServerError,
     SessionClosedError,
+    SessionDetachedError,
     SessionError,
     SessionExistsError,
     SessionNotFoundError,
@@ -25,11 +29,13 @@ from keepsight_client.errors import (
     UnavailableError,
     UnknownTargetError,
 )
+from keepsight_client.events import EndCause, Event, EventKind
 from keepsight_client.frames import Detection, Frame
 from keepsight_client.results import (
     Box,
     Origin,
     Outcome,
+    Picture,
     Receipt,
     Reply,
     Resume,
@@ -38,19 +44,27 @@ from keepsight_client.results import (
     Timing,
 )
 from keepsight_client.session import AsyncSession, Session
+from keepsight_client.subscription import Subscription
 from keepsight_client.tls import TLS
 
 __all__ = [
     "TLS",
     "AsyncClient",
+    "AsyncControl",
     "AsyncSession",
     "AuthenticationError",
     "Box",
+    "CallerInfo",
     "Client",
     "CommandLostError",
+    "Control",
+    "CursorExpiredError",
     "DeadlineError",
     "Detection",
     "DuplicateTargetError",
+    "EndCause",
+    "Event",
+    "EventKind",
     "Frame",
     "FrameNotAvailableError",
     "InvalidBoxError",
@@ -63,12 +77,15 @@ __all__ = [
     "Origin",
     "Outcome",
     "ParameterInfo",
+    "Picture",
+    "ReadOnlyError",
     "Receipt",
     "Reply",
     "Resume",
     "ServerError",
     "Session",
     "SessionClosedError",
+    "SessionDetachedError",
     "SessionError",
     "SessionExistsError",
     "SessionInfo",
@@ -76,6 +93,7 @@ __all__ = [
     "SessionSupersededError",
     "SourceError",
     "State",
+    "Subscription",
     "Target",
     "Timing",
     "TrackerInfo",

@@ -53,3 +53,16 @@ class SessionInfo:
     """Filled by `get_session` only."""
     matching: Mapping[str, float] = field(default_factory=dict)
     """The settings for detections that it was opened with."""
+    stalled: bool = False
+    """Its frames have stopped. A detached session stalls too."""
+    frame_rate: float = 0.0
+    """Frames a second, lately. It is 0 if the session is stalled or detached, or has just begun."""
+
+
+@dataclass(frozen=True)
+class CallerInfo:
+    """Who the server takes this client to be."""
+
+    principal: str
+    read_only: bool
+    """It may list, watch and read events and pictures, and may change nothing."""

@@ -2,17 +2,24 @@
 
 import asyncio
 import threading
-from collections.abc import Mapping
-from typing import Generic, Self, TypeVar
+from collections.abc import AsyncGenerator, Mapping
+from typing import Any, Generic, Self, SupportsIndex, TypeVar
+from weakref import WeakSet
 
-from keepsight_client.catalog import SessionInfo, TrackerInfo
+from keepsight_client.catalog import CallerInfo, SessionInfo, TrackerInfo
+from keepsight_client.control import AsyncControl, Control
+from keepsight_client.events import Event
 from keepsight_client.frames import Codec
+from keepsight_client.results import Picture, Reply
 from keepsight_client.session import AsyncSession, BaseSession, Session
 from keepsight_client.streaming.connection import Timeouts
+from keepsight_client.streaming.feeds import EventFeed, Feed, WatchFeed
+from keepsight_client.subscription import Subscription
 from keepsight_client.tls import TLS
 from keepsight_client.transport import tasks, threads
 from keepsight_client.transport.endpoint import Endpoint
 from keepsight_client.wire import calls, requests
+from keepsight_client.wire.requests import SizeLike
 
 T = TypeVar("T")
 SessionT = TypeVar("SessionT", bound=BaseSession)
@@ -46,7 +53,8 @@ class BaseClient(Generic[SessionT]):
         self._endpoint = Endpoint(address, TLS() if tls is True else tls or None, token, insecure)
         self._timeouts = Timeouts(timeout, connect_timeout, reconnect_timeout)
         self._sessions: list[SessionT] = []
-        self._sessions_lock = threading.Lock()
+        self._subscriptions: WeakSet[Subscription[Any]] = WeakSet()
+        self._lock = threading.Lock()
 
     @property
     def address(self) -> str:
@@ -58,13 +66,13 @@ class BaseClient(Generic[SessionT]):
 
     def _register(self, session: SessionT) -> SessionT:
         """Keep a session for `close`, which has to end it even if its caller has dropped it."""
-        with self._sessions_lock:
+        with self._lock:
             self._sessions = [each for each in self._sessions if not each._is_over]
             self._sessions.append(session)
         return session
 
     def _take_sessions(self) -> list[SessionT]:
-        with self._sessions_lock:
+        with self._lock:
             sessions, self._sessions = self._sessions, []
         return sessions
 
@@ -130,20 +138,86 @@ class Client(BaseClient[Session]):
         """The server's trackers, with their parameters."""
         return self._run(calls.list_trackers())
 
-    def list_sessions(self) -> list[SessionInfo]:
-        """The caller's sessions on every worker, ordered by id."""
-        return self._run(calls.list_sessions())
+    def list_sessions(
+        self, *, labels: Mapping[str, str] | None = None, stalled: bool | None = None
+    ) -> list[SessionInfo]:
+        """The caller's sessions by id: all, or those that have these labels and that `stalled`."""
+        return self._run(calls.list_sessions(labels, stalled))
 
     def get_session(self, session_id: str) -> SessionInfo:
         """One session, with its targets."""
         return self._run(calls.get_session(session_id))
 
     def delete_session(self, session_id: str) -> None:
-        """Delete a session and its stored data, ending its stream if it has one."""
+        """Delete a session with its stored data and events, ending its stream if it has one."""
         self._run(calls.delete_session(session_id))
 
+    def watch(
+        self,
+        session_id: str,
+        *,
+        preview_rate: float | None = None,
+        preview_size: SizeLike | None = None,
+    ) -> Subscription[Reply]:
+        """The replies that a session's sender gets from now on, until the session ends.
+
+        A watcher that falls behind skips ahead, and `reply.missed` says by how many. With
+        `preview_rate` (pictures a second, 5 by default) or `preview_size` (the largest width and
+        height), some replies also have their frame in `reply.picture`.
+        """
+        request = requests.watch_request(session_id, preview_rate, preview_size)
+        return self._subscribe(WatchFeed(request, self._timeouts))
+
+    def control(self, session_id: str) -> Control:
+        """Commands for a session that another client is feeding."""
+        return Control(self._endpoint, session_id, self._timeouts)
+
+    def get_picture(
+        self,
+        session_id: str,
+        *,
+        at: SupportsIndex | None = None,
+        max_size: SizeLike | None = None,
+        allow_older: bool = False,
+    ) -> Picture:
+        """A JPEG of a session's latest frame, or of the recent one whose id is `at`.
+
+        It is scaled down to fit `max_size`, which is (width, height). For a thumbnail, set
+        `allow_older`: video with nothing to track then gives its last keyframe, which is cheap.
+        """
+        request = requests.picture_request(session_id, at, max_size, allow_older)
+        return self._run(calls.get_picture(request, self._timeouts.connect))
+
+    def events(
+        self,
+        after: str | None = None,
+        *,
+        session_id: str | None = None,
+        recent: int | None = None,
+        follow: bool = True,
+    ) -> Subscription[Event]:
+        """The events of the caller's sessions in order: first the stored ones, then the new.
+
+        Args:
+            after: The `cursor` of the last event that you have handled. Raises CursorExpiredError
+                if later events are no longer kept. Without it, they start at the oldest.
+            session_id: Only this session's events.
+            recent: Without `after`, start with only this many of the newest. 0 gives only new ones.
+            follow: Wait for new events. With False, the loop ends after the stored ones.
+        """
+        request = requests.events_request(after, session_id, recent, follow)
+        return self._subscribe(EventFeed(request, self._timeouts))
+
+    def get_caller(self) -> CallerInfo:
+        """Who the server takes this client to be, and whether its token is read-only."""
+        return self._run(calls.get_caller())
+
     def close(self) -> None:
-        """Leave the sessions that are still open. Those that you named are kept for a resume."""
+        """End the subscriptions, and leave the open sessions. Named ones are kept for a resume."""
+        with self._lock:
+            subscriptions = list(self._subscriptions)
+        for subscription in subscriptions:
+            subscription.close()
         for session in self._take_sessions():
             session._leave(interrupted=True)
 
@@ -152,6 +226,12 @@ class Client(BaseClient[Session]):
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _subscribe(self, feed: Feed[T]) -> Subscription[T]:
+        subscription = Subscription(self._endpoint, feed)
+        with self._lock:
+            self._subscriptions.add(subscription)
+        return subscription
 
     def _run(self, operation: calls.UnaryCalls[T]) -> T:
         return threads.run_calls(self._endpoint, operation, self._timeouts.answer)
@@ -209,17 +289,62 @@ class AsyncClient(BaseClient[AsyncSession]):
         """The server's trackers, with their parameters."""
         return await self._run(calls.list_trackers())
 
-    async def list_sessions(self) -> list[SessionInfo]:
-        """The caller's sessions on every worker, ordered by id."""
-        return await self._run(calls.list_sessions())
+    async def list_sessions(
+        self, *, labels: Mapping[str, str] | None = None, stalled: bool | None = None
+    ) -> list[SessionInfo]:
+        """The caller's sessions by id: all, or those that have these labels and that `stalled`."""
+        return await self._run(calls.list_sessions(labels, stalled))
 
     async def get_session(self, session_id: str) -> SessionInfo:
         """One session, with its targets."""
         return await self._run(calls.get_session(session_id))
 
     async def delete_session(self, session_id: str) -> None:
-        """Delete a session and its stored data, ending its stream if it has one."""
+        """Delete a session with its stored data and events, ending its stream if it has one."""
         await self._run(calls.delete_session(session_id))
+
+    def watch(
+        self,
+        session_id: str,
+        *,
+        preview_rate: float | None = None,
+        preview_size: SizeLike | None = None,
+    ) -> AsyncGenerator[Reply, None]:
+        """As `Client.watch`, for `async for`. The watch begins when the loop does."""
+        request = requests.watch_request(session_id, preview_rate, preview_size)
+        return tasks.read_feed(self._endpoint, WatchFeed(request, self._timeouts))
+
+    def control(self, session_id: str) -> AsyncControl:
+        """Commands for a session that another client is feeding."""
+        return AsyncControl(self._endpoint, session_id, self._timeouts)
+
+    async def get_picture(
+        self,
+        session_id: str,
+        *,
+        at: SupportsIndex | None = None,
+        max_size: SizeLike | None = None,
+        allow_older: bool = False,
+    ) -> Picture:
+        """A JPEG of a session's latest frame, or of a recent one, as `Client.get_picture` gives."""
+        request = requests.picture_request(session_id, at, max_size, allow_older)
+        return await self._run(calls.get_picture(request, self._timeouts.connect))
+
+    def events(
+        self,
+        after: str | None = None,
+        *,
+        session_id: str | None = None,
+        recent: int | None = None,
+        follow: bool = True,
+    ) -> AsyncGenerator[Event, None]:
+        """As `Client.events`, for `async for`."""
+        request = requests.events_request(after, session_id, recent, follow)
+        return tasks.read_feed(self._endpoint, EventFeed(request, self._timeouts))
+
+    async def get_caller(self) -> CallerInfo:
+        """Who the server takes this client to be, and whether its token is read-only."""
+        return await self._run(calls.get_caller())
 
     async def close(self) -> None:
         """Leave the sessions that are still open. Those that you named are kept for a resume."""

@@ -62,6 +62,10 @@ class SessionSupersededError(SessionError):
     """Another client took the session over."""
 
 
+class SessionDetachedError(SessionError):
+    """No client is feeding the session, so it takes no command and has no picture."""
+
+
 class SessionClosedError(SessionError):
     """The session was used after it was closed."""
 
@@ -71,11 +75,19 @@ class CommandLostError(KeepsightError):
 
 
 class LimitError(KeepsightError):
-    """The server has no room for another session or target, or no memory for a frame."""
+    """The server has no room for another session, target or watcher, or no memory for a frame."""
 
 
 class AuthenticationError(KeepsightError):
     """The server did not accept the token."""
+
+
+class ReadOnlyError(AuthenticationError):
+    """The token may only look."""
+
+
+class CursorExpiredError(KeepsightError):
+    """Events after the cursor are no longer kept, so some have been missed."""
 
 
 class UnavailableError(KeepsightError):

@@ -1,7 +1,7 @@
 """What a session answers."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import NamedTuple
 
@@ -94,6 +94,21 @@ class Target:
 
 
 @dataclass(frozen=True, slots=True)
+class Picture:
+    """A frame, upright as a viewer shows it."""
+
+    jpeg: bytes = field(repr=False)
+    frame_id: int
+    """Give it as `at` with a box that is drawn on this picture."""
+    time: float | None
+    """The frame's capture time."""
+    size: tuple[int, int]
+    """The JPEG's width and height. Give it as `drawn_on` with such a box."""
+    frame_size: tuple[int, int]
+    """The frame's own size, in whose pixels replies give their boxes."""
+
+
+@dataclass(frozen=True, slots=True)
 class Reply:
     """The answer to one frame."""
 
@@ -110,6 +125,12 @@ class Reply:
     """Accepted commands that have turned out not to be possible, and refused detections."""
     left_out: int = 0
     """How many detections would have started a target, but were the weakest past the limit."""
+    failed_controls: tuple[KeepsightError, ...] = ()
+    """Like `failed_commands`, for the commands of a `Control`. `track` does not raise these."""
+    picture: Picture | None = field(default=None, compare=False)
+    """For a watcher of previews: this very frame, when a preview was due."""
+    missed: int = field(default=0, compare=False)
+    """For a watcher: how many replies it has missed just before this one."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -34,6 +34,11 @@ class Reason(StrEnum):
     INTERNAL = auto()
     OUT_OF_MEMORY = auto()
     INVALID_DETECTION = auto()
+    READ_ONLY = auto()
+    SESSION_DETACHED = auto()
+    SESSION_UNREACHABLE = auto()
+    TOO_MANY_WATCHERS = auto()
+    CURSOR_EXPIRED = auto()
 
 
 class DrainReason(StrEnum):
@@ -85,6 +90,11 @@ def session_not_found(session_id: str) -> Refusal:
 def session_superseded(session_id: str) -> Refusal:
     message = f"another client has taken over session {session_id!r}"
     return Refusal(Reason.SESSION_SUPERSEDED, message)
+
+
+def too_many_watchers(session_id: str, limit: int) -> Refusal:
+    message = f"session {session_id!r} has its limit of {limit} watchers"
+    return Refusal(Reason.TOO_MANY_WATCHERS, message)
 
 
 def unknown_target(target_id: str) -> Refusal:

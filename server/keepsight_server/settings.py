@@ -61,7 +61,9 @@ class Settings(BaseSettings):
         default=None, description="PEM authority that must have signed each client's certificate."
     )
     tokens_file: FilePath | None = Field(
-        default=None, description="File of bearer tokens, one PRINCIPAL:TOKEN a line."
+        default=None,
+        description="File of bearer tokens, one PRINCIPAL:TOKEN a line. "
+        "Add the word read-only after a token that may only look.",
     )
     tokens: SecretStr | None = Field(
         default=None,
@@ -87,6 +89,7 @@ class Settings(BaseSettings):
     max_targets: int = Field(
         default=256, ge=1, le=MAX_TARGETS, description="Targets in one session."
     )
+    max_watchers: int = Field(default=64, ge=1, le=1024, description="Watchers of one session.")
     history_seconds: float = Field(
         default=10.0, ge=0, le=60, description="How far back a late command can reach."
     )
@@ -95,6 +98,15 @@ class Settings(BaseSettings):
     )
     session_ttl: float = Field(
         default=600.0, ge=1, le=1e8, description="Seconds that a session with no stream is kept."
+    )
+    stall_timeout: float = Field(
+        default=10.0, ge=1, le=1e8, description="Seconds with no frame until a session is stalled."
+    )
+    event_retention: float = Field(
+        default=86400.0, ge=1, le=1e8, description="Seconds that an event is kept."
+    )
+    max_events: int = Field(
+        default=100_000, ge=1, description="One principal's stored events; the oldest make way."
     )
     snapshot_interval: float = Field(
         default=5.0, ge=1, description="Seconds between snapshots of learned appearance."

@@ -6,7 +6,7 @@ import inspect
 
 import pytest
 
-from keepsight_client import AsyncClient, AsyncSession, Client
+from keepsight_client import AsyncClient, AsyncControl, AsyncSession, Client
 
 
 class Awaited:
@@ -28,6 +28,8 @@ class Awaited:
     def _finish(self, result):
         if inspect.isasyncgen(result):
             return self._iterate(result)
+        if isinstance(result, AsyncControl):
+            return Awaited(self._runner, result)
 
         async def wait():
             return await result

@@ -18,6 +18,14 @@ def is_on_target(box, index):
     return Box(*box).distance(BOXES[index]) < 3
 
 
+def nearest_picture(jpeg):
+    """The index of the picture that a JPEG of any size shows."""
+    shown = cv2.imdecode(np.frombuffer(jpeg, np.uint8), cv2.IMREAD_COLOR)
+    size = shown.shape[1::-1]
+    scaled = (cv2.resize(each, size, interpolation=cv2.INTER_AREA) for each in PICTURES)
+    return int(np.argmin([cv2.absdiff(each, shown).mean() for each in scaled]))
+
+
 def add_video_stream(container, codec, picture, b_frames=0, more="keyint=10", rate=RATE):
     options = {
         "libx264": {"x264-params": f"bframes={b_frames}:b-adapt=0:scenecut=0:qp=16:{more}"},

@@ -13,13 +13,14 @@ PROTOCOL = {"keepsight", "google", "grpc"}
 PLAIN_PYTHON = PROTOCOL | {"asyncio", "threading", "socket"}
 # For each folder: the other folders that it may import, and the libraries that it may not.
 RULES = {
-    "process": ({"api", "runtime", "store", "telemetry"}, set()),
-    "api": ({"runtime", "messages", "session", "media", "store", "telemetry"}, set()),
+    "process": ({"api", "runtime", "relay", "store", "telemetry"}, set()),
+    "api": ({"runtime", "relay", "messages", "session", "media", "store", "telemetry"}, set()),
     "runtime": ({"messages", "session", "media", "store", "telemetry"}, PROTOCOL),
     "messages": ({"session", "media"}, {"asyncio"}),
     "session": ({"media", "telemetry"}, PLAIN_PYTHON),
     "media": (set(), PROTOCOL | {"asyncio"}),
     "store": ({"telemetry"}, PROTOCOL),
+    "relay": (set(), PROTOCOL),
     "telemetry": (set(), PROTOCOL),
 }
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, TypeAlias, TypeVar
 from grpc import StatusCode
 
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client.common.backoff import backoff_delays
+from keepsight_client.common.backoff import FIRST_REDIAL_SECONDS, MAX_REDIAL_SECONDS, backoff_delays
 from keepsight_client.errors import (
     DeadlineError,
     KeepsightError,
@@ -28,8 +28,6 @@ _CLOSE = pb.TrackRequest(close=pb.Close()).SerializeToString()
 _HALF_CLOSE = None
 _DRAINING = CallStatus(StatusCode.UNAVAILABLE, "the server is stopping", "DRAINING")
 
-_FIRST_BACKOFF_SECONDS = 0.02
-_MAX_BACKOFF_SECONDS = 1.0
 # A busy worker may send a new session elsewhere this many times. The protocol fixes the number.
 _MAX_REDIRECTS = 8
 # A waiting operation checks its deadline at least this often.
@@ -109,7 +107,7 @@ class Connection:
         self._last_dial_error: KeepsightError = UnavailableError(f"{address} does not answer")
         self._last_answer_time = 0.0
         self._broken_since: float | None = None
-        self._backoff = backoff_delays(_FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
+        self._backoff = backoff_delays(FIRST_REDIAL_SECONDS, MAX_REDIAL_SECONDS)
 
     def open(self) -> Steps[None]:
         """Dial, and wait until the server has opened the session."""
@@ -151,7 +149,7 @@ class Connection:
         self._last_answer_time = time.monotonic()
         if self._broken_since is not None:
             self._broken_since = None
-            self._backoff = backoff_delays(_FIRST_BACKOFF_SECONDS, _MAX_BACKOFF_SECONDS)
+            self._backoff = backoff_delays(FIRST_REDIAL_SECONDS, MAX_REDIAL_SECONDS)
 
     def close(self, keep: bool) -> Steps[None]:
         """End the stream, and ask the server to keep the session or to delete it."""

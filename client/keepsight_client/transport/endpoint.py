@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
@@ -52,13 +53,14 @@ class Endpoint:
         }
         if tls and tls.server_name:
             options["grpc.ssl_target_name_override"] = tls.server_name
-        self._options = list(options.items())
+        self._options = options
 
-    def channel(self, api: Any) -> Any:
+    def channel(self, api: Any, extra_options: Mapping[str, int] | None = None) -> Any:
         """A channel with a connection of its own, from the module `grpc` or `grpc.aio`."""
+        options = list({**self._options, **(extra_options or {})}.items())
         if self._credentials is None:
-            return api.insecure_channel(self.address, self._options)
-        return api.secure_channel(self.address, self._credentials, self._options)
+            return api.insecure_channel(self.address, options)
+        return api.secure_channel(self.address, self._credentials, options)
 
 
 def _is_loopback(host: str) -> bool:

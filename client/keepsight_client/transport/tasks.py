@@ -2,7 +2,7 @@
 
 import asyncio
 import contextlib
-from collections.abc import AsyncIterator, Iterable, Sequence
+from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any, TypeVar, cast
 
@@ -10,9 +10,10 @@ import grpc
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.streaming.connection import Connection, Steps
+from keepsight_client.streaming.feeds import Feed
 from keepsight_client.transport.endpoint import Endpoint
-from keepsight_client.wire.calls import TRACK_METHOD, UnaryCalls
-from keepsight_client.wire.statuses import CallStatus, error_from_status, read_status
+from keepsight_client.wire.calls import TRACK_METHOD, UnaryCalls, advance
+from keepsight_client.wire.statuses import CallStatus, error_from_call, read_status
 
 T = TypeVar("T")
 
@@ -20,18 +21,39 @@ _END: Any = object()
 
 
 async def run_calls(endpoint: Endpoint, calls: UnaryCalls[T], timeout: float) -> T:
-    """Make an operation's unary calls on one new connection, and return its result."""
-    async with endpoint.channel(grpc.aio) as channel:
-        try:
-            method, request = next(calls)
-            while True:
-                call = channel.unary_unary(method)
-                response = await call(request, timeout=timeout, metadata=endpoint.metadata)
-                method, request = calls.send(response)
-        except StopIteration as finished:
-            return cast(T, finished.value)
-        except grpc.RpcError as error:
-            raise error_from_status(read_status(error), endpoint.address) from None
+    """Make an operation's unary calls on a new connection, and return its result."""
+    try:
+        step = next(calls)
+        while True:
+            async with endpoint.channel(grpc.aio) as channel:
+                while isinstance(step, tuple):
+                    call = channel.unary_unary(step[0])
+                    try:
+                        answer = await call(step[1], timeout=timeout, metadata=endpoint.metadata)
+                    except grpc.RpcError as error:
+                        answer = error_from_call(error, endpoint.address)
+                    step = advance(calls, answer)
+            await asyncio.sleep(step)
+            step = next(calls)
+    except StopIteration as finished:
+        return cast(T, finished.value)
+
+
+async def read_feed(endpoint: Endpoint, feed: Feed[T]) -> AsyncGenerator[T, None]:
+    """Yield a feed's items, and redial when its call breaks."""
+    while not feed.has_ended:
+        async with endpoint.channel(grpc.aio, feed.channel_options) as channel:
+            call = channel.unary_stream(feed.method)(feed.request(), metadata=endpoint.metadata)
+            try:
+                while not feed.has_ended and isinstance(response := await call.read(), bytes):
+                    for item in feed.read(response):
+                        yield item
+                return
+            except grpc.RpcError as error:
+                failure = error_from_call(error, endpoint.address)
+            finally:
+                call.cancel()
+        await asyncio.sleep(feed.redial(failure))
 
 
 async def iterate_off_loop(items: Iterable[T]) -> AsyncIterator[T]:

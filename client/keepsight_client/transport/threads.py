@@ -2,6 +2,7 @@
 
 import queue
 import threading
+import time
 from typing import Any, TypeVar, cast
 
 import grpc
@@ -9,25 +10,29 @@ import grpc
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.streaming.connection import Connection, Steps
 from keepsight_client.transport.endpoint import Endpoint
-from keepsight_client.wire.calls import TRACK_METHOD, UnaryCalls
-from keepsight_client.wire.statuses import CallStatus, error_from_status, read_status
+from keepsight_client.wire.calls import TRACK_METHOD, UnaryCalls, advance
+from keepsight_client.wire.statuses import CallStatus, error_from_call, read_status
 
 T = TypeVar("T")
 
 
 def run_calls(endpoint: Endpoint, calls: UnaryCalls[T], timeout: float) -> T:
-    """Make an operation's unary calls on one new connection, and return its result."""
-    with endpoint.channel(grpc) as channel:
-        try:
-            method, request = next(calls)
-            while True:
-                call = channel.unary_unary(method)
-                response = call(request, timeout=timeout, metadata=endpoint.metadata)
-                method, request = calls.send(response)
-        except StopIteration as finished:
-            return cast(T, finished.value)
-        except grpc.RpcError as error:
-            raise error_from_status(read_status(error), endpoint.address) from None
+    """Make an operation's unary calls on a new connection, and return its result."""
+    try:
+        step = next(calls)
+        while True:
+            with endpoint.channel(grpc) as channel:
+                while isinstance(step, tuple):
+                    call = channel.unary_unary(step[0])
+                    try:
+                        answer = call(step[1], timeout=timeout, metadata=endpoint.metadata)
+                    except grpc.RpcError as error:
+                        answer = error_from_call(error, endpoint.address)
+                    step = advance(calls, answer)
+            time.sleep(step)
+            step = next(calls)
+    except StopIteration as finished:
+        return cast(T, finished.value)
 
 
 class ThreadTransport:

@@ -1,4 +1,4 @@
-"""Builds the messages that open a session and change its targets, and checks their arguments."""
+"""Builds the messages that open, change and look at a session, and checks their arguments."""
 
 import operator
 import os
@@ -122,6 +122,51 @@ def detect_command(
     command = _command("", at, at_time)
     command.detect.CopyFrom(detections_message(detections, max_count))
     return command
+
+
+def watch_request(
+    session_id: str, preview_rate: float | None, max_size: SizeLike | None
+) -> pb.WatchRequest:
+    with reraise_as(InvalidRequestError, "a session id is text"):
+        request = pb.WatchRequest(session_id=session_id)
+    if preview_rate is not None:
+        with reraise_as(InvalidRequestError, "`preview_rate` is pictures a second"):
+            if not preview_rate > 0:
+                raise ValueError("it must be above 0")
+            request.previews.max_rate = preview_rate
+    if max_size is not None:
+        _fill_max_size(request.previews.max_size, max_size)
+    return request
+
+
+def picture_request(
+    session_id: str, at: SupportsIndex | None, max_size: SizeLike | None, allow_older: bool
+) -> pb.GetPictureRequest:
+    with reraise_as(InvalidRequestError, "a session id is text"):
+        request = pb.GetPictureRequest(session_id=session_id, allow_older=bool(allow_older))
+    if at is not None:
+        with reraise_as(InvalidRequestError, "`at` is the frame_id of a reply"):
+            request.frame_id = operator.index(at)
+    if max_size is not None:
+        _fill_max_size(request.max_size, max_size)
+    return request
+
+
+def events_request(
+    after: str | None, session_id: str | None, recent: int | None, follow: bool
+) -> pb.StreamEventsRequest:
+    with reraise_as(InvalidRequestError, "`after` and `session_id` are text, and `recent` a count"):
+        return pb.StreamEventsRequest(
+            after=after or "",
+            recent_count=recent,
+            session_id=session_id or "",
+            stored_only=not follow,
+        )
+
+
+def _fill_max_size(message: pb.Size, size: SizeLike) -> None:
+    with reraise_as(InvalidRequestError, "a picture's size is (width, height)"):
+        message.width, message.height = map(operator.index, size)
 
 
 def _open(

@@ -4,10 +4,13 @@ from collections.abc import Iterable
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.catalog import ParameterInfo, SessionInfo, TrackerInfo
+from keepsight_client.errors import KeepsightError
+from keepsight_client.events import EndCause, Event, EventKind
 from keepsight_client.results import (
     Box,
     Origin,
     Outcome,
+    Picture,
     Receipt,
     Reply,
     Resume,
@@ -27,6 +30,8 @@ _STATES = {
 _OUTCOMES = {pb.FrameOutcome.Value(f"FRAME_OUTCOME_{outcome}"): outcome for outcome in Outcome}
 _ORIGINS = {pb.TargetOrigin.Value(f"TARGET_ORIGIN_{origin}"): origin for origin in Origin}
 _RESUMES = {pb.Resume.Value(f"RESUME_{resume}"): resume for resume in Resume}
+_EVENT_KINDS = {pb.EventKind.Value(f"EVENT_KIND_{kind}"): kind for kind in EventKind}
+_END_CAUSES = {pb.EndCause.Value(f"END_CAUSE_{cause}"): cause for cause in EndCause}
 
 
 def read_resume(opened: pb.Opened) -> Resume:
@@ -41,23 +46,37 @@ def read_reply(result: pb.FrameResult) -> Reply:
     size, timing = result.size, result.timing
     return Reply(
         result.frame_id,
-        result.capture_time_us / 1e6 if result.HasField("capture_time_us") else None,
+        _capture_time(result),
         (size.width, size.height),
         _OUTCOMES.get(result.outcome, Outcome.SKIPPED),
         read_targets(result.targets),
         Timing(timing.queue_us / 1e6, timing.decode_us / 1e6, timing.track_us / 1e6),
         error_from_result(result.error) if result.HasField("error") else None,
-        tuple(
-            error_from_result(failed.error, failed.target_id) for failed in result.failed_commands
-        ),
+        tuple(map(_read_failure, result.failed_commands)),
         result.left_out_count,
+        tuple(map(_read_failure, result.failed_controls)),
     )
+
+
+def read_picture(picture: pb.Picture) -> Picture:
+    return Picture(
+        picture.jpeg,
+        picture.frame_id,
+        _capture_time(picture),
+        (picture.size.width, picture.size.height),
+        (picture.frame_size.width, picture.frame_size.height),
+    )
+
+
+def read_events(events: Iterable[pb.Event]) -> list[Event]:
+    """Leaves out the kinds that only a later release knows."""
+    return [_read_event(event) for event in events if event.kind in _EVENT_KINDS]
 
 
 def read_receipt(result: pb.CommandResult) -> Receipt:
     """Raises the server's error if it refused the command."""
     if result.HasField("error"):
-        raise error_from_result(result.error, result.target_id)
+        raise _read_failure(result)
     return Receipt(result.durable, result.pending)
 
 
@@ -93,6 +112,33 @@ def read_session(session: pb.Session) -> SessionInfo:
         target_count=session.target_count,
         targets=read_targets(session.targets),
         matching=dict(settings.matching),
+        stalled=session.stalled,
+        frame_rate=session.frame_rate,
+    )
+
+
+def _read_failure(result: pb.CommandResult) -> KeepsightError:
+    return error_from_result(result.error, result.target_id)
+
+
+def _capture_time(message: pb.FrameResult | pb.Picture | pb.Event) -> float | None:
+    return message.capture_time_us / 1e6 if message.HasField("capture_time_us") else None
+
+
+def _read_event(event: pb.Event) -> Event:
+    box = event.box
+    return Event(
+        _EVENT_KINDS[event.kind],
+        event.session_id,
+        event.unix_us / 1e6,
+        event.cursor,
+        _END_CAUSES.get(event.cause),
+        event.target_id or None,
+        Box(box.x, box.y, box.width, box.height) if event.HasField("box") else None,
+        event.frame_id if event.HasField("frame_id") else None,
+        _capture_time(event),
+        event.label,
+        _ORIGINS.get(event.origin),
     )
 
 

@@ -8,6 +8,7 @@ from grpc import StatusCode
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.errors import (
     AuthenticationError,
+    CursorExpiredError,
     DeadlineError,
     DuplicateTargetError,
     FrameNotAvailableError,
@@ -18,7 +19,9 @@ from keepsight_client.errors import (
     InvalidSettingsError,
     KeepsightError,
     LimitError,
+    ReadOnlyError,
     ServerError,
+    SessionDetachedError,
     SessionExistsError,
     SessionNotFoundError,
     SessionSupersededError,
@@ -53,12 +56,20 @@ _BY_REASON: dict[str, _ErrorAndAdvice] = {
     "STORE_UNAVAILABLE": (UnavailableError, "try again shortly"),
     "DRAINING": (UnavailableError, "try again shortly"),
     "OPEN_TIMEOUT": (UnavailableError, "check the network"),
+    "READ_ONLY": (ReadOnlyError, "use a token that is not read-only"),
+    "SESSION_DETACHED": (SessionDetachedError, "resume it, or wait until its sender does"),
+    "SESSION_UNREACHABLE": (UnavailableError, "try again shortly"),
+    "TOO_MANY_WATCHERS": (LimitError, "close one"),
+    "CURSOR_EXPIRED": (CursorExpiredError, "start again without a cursor"),
 }
 _BY_STATUS: dict[StatusCode, _ErrorAndAdvice] = {
     StatusCode.UNAUTHENTICATED: _BY_REASON["UNAUTHENTICATED"],
     StatusCode.RESOURCE_EXHAUSTED: (LimitError, ""),
     StatusCode.DEADLINE_EXCEEDED: (DeadlineError, "check the server's load, or raise the timeout"),
-    StatusCode.UNIMPLEMENTED: (InvalidSettingsError, "check that the address is Keepsight's"),
+    StatusCode.UNIMPLEMENTED: (
+        InvalidSettingsError,
+        "check that the address is Keepsight's, and that the server is no older than this SDK",
+    ),
 }
 _UNREACHABLE: _ErrorAndAdvice = (
     UnavailableError,
@@ -92,6 +103,10 @@ def read_status(error: Any) -> CallStatus:
     """How a call failed, from the RpcError of either `grpc` or `grpc.aio`."""
     trailers = dict(tuple(error.trailing_metadata() or ()))
     return CallStatus(error.code(), error.details() or "", trailers.get("keepsight-reason"))
+
+
+def error_from_call(error: Any, address: str) -> KeepsightError:
+    return error_from_status(read_status(error), address)
 
 
 def error_from_status(status: CallStatus, address: str) -> KeepsightError:

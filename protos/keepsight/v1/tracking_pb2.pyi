@@ -431,6 +431,16 @@ class _ErrorReasonEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_ErrorReas
     """The worker has no memory left for this frame or its decoder."""
     ERROR_REASON_INVALID_DETECTION: _ErrorReason.ValueType  # 24
     """A detection's box is not finite, its score or label is out of range, or there are too many."""
+    ERROR_REASON_READ_ONLY: _ErrorReason.ValueType  # 25
+    """The token is read-only."""
+    ERROR_REASON_SESSION_DETACHED: _ErrorReason.ValueType  # 26
+    """The session has no sender now, so no worker holds it."""
+    ERROR_REASON_SESSION_UNREACHABLE: _ErrorReason.ValueType  # 27
+    """The worker that holds the session is busy, or does not answer. Retry."""
+    ERROR_REASON_TOO_MANY_WATCHERS: _ErrorReason.ValueType  # 28
+    """The session has as many watchers, or the caller as many streams of events, as it may."""
+    ERROR_REASON_CURSOR_EXPIRED: _ErrorReason.ValueType  # 29
+    """Events after the cursor are no longer kept, or the cursor is from another store."""
 
 class ErrorReason(_ErrorReason, metaclass=_ErrorReasonEnumTypeWrapper):
     """The cause of an error."""
@@ -485,6 +495,16 @@ ERROR_REASON_OUT_OF_MEMORY: ErrorReason.ValueType  # 23
 """The worker has no memory left for this frame or its decoder."""
 ERROR_REASON_INVALID_DETECTION: ErrorReason.ValueType  # 24
 """A detection's box is not finite, its score or label is out of range, or there are too many."""
+ERROR_REASON_READ_ONLY: ErrorReason.ValueType  # 25
+"""The token is read-only."""
+ERROR_REASON_SESSION_DETACHED: ErrorReason.ValueType  # 26
+"""The session has no sender now, so no worker holds it."""
+ERROR_REASON_SESSION_UNREACHABLE: ErrorReason.ValueType  # 27
+"""The worker that holds the session is busy, or does not answer. Retry."""
+ERROR_REASON_TOO_MANY_WATCHERS: ErrorReason.ValueType  # 28
+"""The session has as many watchers, or the caller as many streams of events, as it may."""
+ERROR_REASON_CURSOR_EXPIRED: ErrorReason.ValueType  # 29
+"""Events after the cursor are no longer kept, or the cursor is from another store."""
 Global___ErrorReason: _TypeAlias = ErrorReason  # noqa: Y015
 
 class _ParameterType:
@@ -514,6 +534,100 @@ PARAMETER_TYPE_INT: ParameterType.ValueType  # 2
 PARAMETER_TYPE_BOOL: ParameterType.ValueType  # 3
 """0 or 1."""
 Global___ParameterType: _TypeAlias = ParameterType  # noqa: Y015
+
+class _EventKind:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _EventKindEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EventKind.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    EVENT_KIND_UNSPECIFIED: _EventKind.ValueType  # 0
+    """Never sent."""
+    EVENT_KIND_TARGET_STARTED: _EventKind.ValueType  # 1
+    """A target was on a frame for the first time. One that is removed, or whose session ends, before
+    its first frame gets this event just ahead of TARGET_ENDED.
+    """
+    EVENT_KIND_TARGET_HIDDEN: _EventKind.ValueType  # 2
+    """A target that was seen is covered or lost."""
+    EVENT_KIND_TARGET_FOUND_AGAIN: _EventKind.ValueType  # 3
+    """A target that was hidden, or had left, is seen."""
+    EVENT_KIND_TARGET_LEFT: _EventKind.ValueType  # 4
+    """A target has left the picture."""
+    EVENT_KIND_TARGET_ENDED: _EventKind.ValueType  # 5
+    """A target is tracked no more. Each TARGET_STARTED is followed by exactly one."""
+    EVENT_KIND_CAMERA_STALLED: _EventKind.ValueType  # 6
+    """No frame has come for Session.stall_timeout_seconds."""
+    EVENT_KIND_CAMERA_CAME_BACK: _EventKind.ValueType  # 7
+    """Frames come again after a stall."""
+    EVENT_KIND_SESSION_OPENED: _EventKind.ValueType  # 8
+    """A session was created. A resume raises no event."""
+    EVENT_KIND_SESSION_CLOSED: _EventKind.ValueType  # 9
+    """A session was closed, was deleted or expired. It is that session's last event."""
+
+class EventKind(_EventKind, metaclass=_EventKindEnumTypeWrapper):
+    """What an event says. Hidden, found again and left are said once they have lasted half a second
+    of the frames' own time, so a flicker raises none.
+    """
+
+EVENT_KIND_UNSPECIFIED: EventKind.ValueType  # 0
+"""Never sent."""
+EVENT_KIND_TARGET_STARTED: EventKind.ValueType  # 1
+"""A target was on a frame for the first time. One that is removed, or whose session ends, before
+its first frame gets this event just ahead of TARGET_ENDED.
+"""
+EVENT_KIND_TARGET_HIDDEN: EventKind.ValueType  # 2
+"""A target that was seen is covered or lost."""
+EVENT_KIND_TARGET_FOUND_AGAIN: EventKind.ValueType  # 3
+"""A target that was hidden, or had left, is seen."""
+EVENT_KIND_TARGET_LEFT: EventKind.ValueType  # 4
+"""A target has left the picture."""
+EVENT_KIND_TARGET_ENDED: EventKind.ValueType  # 5
+"""A target is tracked no more. Each TARGET_STARTED is followed by exactly one."""
+EVENT_KIND_CAMERA_STALLED: EventKind.ValueType  # 6
+"""No frame has come for Session.stall_timeout_seconds."""
+EVENT_KIND_CAMERA_CAME_BACK: EventKind.ValueType  # 7
+"""Frames come again after a stall."""
+EVENT_KIND_SESSION_OPENED: EventKind.ValueType  # 8
+"""A session was created. A resume raises no event."""
+EVENT_KIND_SESSION_CLOSED: EventKind.ValueType  # 9
+"""A session was closed, was deleted or expired. It is that session's last event."""
+Global___EventKind: _TypeAlias = EventKind  # noqa: Y015
+
+class _EndCause:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _EndCauseEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_EndCause.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    END_CAUSE_UNSPECIFIED: _EndCause.ValueType  # 0
+    """The event is of another kind."""
+    END_CAUSE_LOST: _EndCause.ValueType  # 1
+    """The target was lost for too long, left under end_on_exit, or was retired by detections."""
+    END_CAUSE_REMOVED: _EndCause.ValueType  # 2
+    """A command removed the target."""
+    END_CAUSE_CLOSED: _EndCause.ValueType  # 3
+    """The sender closed the session."""
+    END_CAUSE_EXPIRED: _EndCause.ValueType  # 4
+    """The session stayed detached past its time to live."""
+    END_CAUSE_DELETED: _EndCause.ValueType  # 5
+    """DeleteSession deleted the session, and all its other events."""
+
+class EndCause(_EndCause, metaclass=_EndCauseEnumTypeWrapper):
+    """Why a target ended, or a session closed."""
+
+END_CAUSE_UNSPECIFIED: EndCause.ValueType  # 0
+"""The event is of another kind."""
+END_CAUSE_LOST: EndCause.ValueType  # 1
+"""The target was lost for too long, left under end_on_exit, or was retired by detections."""
+END_CAUSE_REMOVED: EndCause.ValueType  # 2
+"""A command removed the target."""
+END_CAUSE_CLOSED: EndCause.ValueType  # 3
+"""The sender closed the session."""
+END_CAUSE_EXPIRED: EndCause.ValueType  # 4
+"""The session stayed detached past its time to live."""
+END_CAUSE_DELETED: EndCause.ValueType  # 5
+"""DeleteSession deleted the session, and all its other events."""
+Global___EndCause: _TypeAlias = EndCause  # noqa: Y015
 
 @_typing.final
 class TrackRequest(_message.Message):
@@ -1146,7 +1260,9 @@ Global___Flush: _TypeAlias = Flush  # noqa: Y015
 
 @_typing.final
 class Close(_message.Message):
-    """Answers everything outstanding, deletes the session and ends the stream with OK."""
+    """Answers everything outstanding, deletes the session and ends the stream with OK. The session's
+    events stay for their retention, so that a consumer that is away does not miss them.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -1362,6 +1478,7 @@ class CommandResult(_message.Message):
     ERROR_FIELD_NUMBER: _builtins.int
     DURABLE_FIELD_NUMBER: _builtins.int
     PENDING_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     command_id: _builtins.int
     """The command's id."""
     target_id: _builtins.str
@@ -1372,8 +1489,10 @@ class CommandResult(_message.Message):
     """
     pending: _builtins.bool
     """The command waits for its frame, or is still catching up from it. Should it fail after all,
-    a later frame's result says so in failed_commands.
+    a later frame's result says so in failed_commands, or in failed_controls.
     """
+    request_id: _builtins.str
+    """For a command from a Control call, that call's request_id."""
     @_builtins.property
     def error(self) -> Global___Error:
         """Set when the command was refused. Nothing has changed then."""
@@ -1386,10 +1505,11 @@ class CommandResult(_message.Message):
         error: Global___Error | None = ...,
         durable: _builtins.bool = ...,
         pending: _builtins.bool = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["error", b"error"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["command_id", b"command_id", "durable", b"durable", "error", b"error", "pending", b"pending", "target_id", b"target_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command_id", b"command_id", "durable", b"durable", "error", b"error", "pending", b"pending", "request_id", b"request_id", "target_id", b"target_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1410,6 +1530,7 @@ class FrameResult(_message.Message):
     TIMING_FIELD_NUMBER: _builtins.int
     FAILED_COMMANDS_FIELD_NUMBER: _builtins.int
     LEFT_OUT_COUNT_FIELD_NUMBER: _builtins.int
+    FAILED_CONTROLS_FIELD_NUMBER: _builtins.int
     frame_id: _builtins.int
     """The frame's id."""
     capture_time_us: _builtins.int
@@ -1434,13 +1555,17 @@ class FrameResult(_message.Message):
 
     @_builtins.property
     def timing(self) -> Global___Timing:
-        """Where the server spent its time."""
+        """When the server answered it, and where it spent its time."""
 
     @_builtins.property
     def failed_commands(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommandResult]:
         """Pending commands that have turned out not to be possible. An entry with no command id and no
         target id is for the frame's own detections.
         """
+
+    @_builtins.property
+    def failed_controls(self) -> _containers.RepeatedCompositeFieldContainer[Global___CommandResult]:
+        """Like failed_commands, for the commands of Control calls. They are not the sender's failures."""
 
     def __init__(
         self,
@@ -1454,10 +1579,11 @@ class FrameResult(_message.Message):
         timing: Global___Timing | None = ...,
         failed_commands: _abc.Iterable[Global___CommandResult] | None = ...,
         left_out_count: _builtins.int = ...,
+        failed_controls: _abc.Iterable[Global___CommandResult] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "size", b"size", "timing", b"timing"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "failed_commands", b"failed_commands", "frame_id", b"frame_id", "left_out_count", b"left_out_count", "outcome", b"outcome", "size", b"size", "targets", b"targets", "timing", b"timing"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "error", b"error", "failed_commands", b"failed_commands", "failed_controls", b"failed_controls", "frame_id", b"frame_id", "left_out_count", b"left_out_count", "outcome", b"outcome", "size", b"size", "targets", b"targets", "timing", b"timing"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__capture_time_us: _TypeAlias = _typing.Literal["capture_time_us"]  # noqa: Y015
     _WhichOneofArgType__capture_time_us: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us"]  # noqa: Y015
@@ -1467,29 +1593,37 @@ Global___FrameResult: _TypeAlias = FrameResult  # noqa: Y015
 
 @_typing.final
 class Timing(_message.Message):
-    """Where the server spent a frame's time."""
+    """When the server answered a frame, and where it spent the frame's time. This is the part of a
+    result that can differ between two runs that track alike.
+    """
 
     DESCRIPTOR: _descriptor.Descriptor
 
     QUEUE_US_FIELD_NUMBER: _builtins.int
     DECODE_US_FIELD_NUMBER: _builtins.int
     TRACK_US_FIELD_NUMBER: _builtins.int
+    SEQUENCE_FIELD_NUMBER: _builtins.int
     queue_us: _builtins.int
     """Waiting, from arrival until work on it began."""
     decode_us: _builtins.int
     """Decoding."""
     track_us: _builtins.int
     """Tracking all targets."""
+    sequence: _builtins.int
+    """The result's place among all of the session's results, from 1. It is 0 for a frame whose id
+    did not rise, which watchers are not shown.
+    """
     def __init__(
         self,
         *,
         queue_us: _builtins.int = ...,
         decode_us: _builtins.int = ...,
         track_us: _builtins.int = ...,
+        sequence: _builtins.int = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["decode_us", b"decode_us", "queue_us", b"queue_us", "track_us", b"track_us"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["decode_us", b"decode_us", "queue_us", b"queue_us", "sequence", b"sequence", "track_us", b"track_us"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -1988,6 +2122,9 @@ class Session(_message.Message):
     SKIPPED_FRAME_COUNT_FIELD_NUMBER: _builtins.int
     TARGET_COUNT_FIELD_NUMBER: _builtins.int
     TARGETS_FIELD_NUMBER: _builtins.int
+    STALLED_FIELD_NUMBER: _builtins.int
+    FRAME_RATE_FIELD_NUMBER: _builtins.int
+    STALL_TIMEOUT_SECONDS_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """Its id."""
     connected: _builtins.bool
@@ -2006,6 +2143,12 @@ class Session(_message.Message):
     """Frames answered as SKIPPED."""
     target_count: _builtins.int
     """How many targets it has."""
+    stalled: _builtins.bool
+    """No frame has come for stall_timeout_seconds. A detached session stalls too."""
+    frame_rate: _builtins.float
+    """Frames answered each second, lately. 0 if it is stalled or detached, or has only just begun."""
+    stall_timeout_seconds: _builtins.float
+    """How long it may go without a frame: the server's setting, or longer for a slow camera."""
     @_builtins.property
     def settings(self) -> Global___SessionSettings:
         """Its settings, with the caller's labels."""
@@ -2028,10 +2171,13 @@ class Session(_message.Message):
         skipped_frame_count: _builtins.int = ...,
         target_count: _builtins.int = ...,
         targets: _abc.Iterable[Global___Target] | None = ...,
+        stalled: _builtins.bool = ...,
+        frame_rate: _builtins.float = ...,
+        stall_timeout_seconds: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds", "_last_frame_id", b"_last_frame_id", "last_frame_age_seconds", b"last_frame_age_seconds", "last_frame_id", b"last_frame_id", "settings", b"settings"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds", "_last_frame_id", b"_last_frame_id", "connected", b"connected", "created_unix_us", b"created_unix_us", "frame_count", b"frame_count", "last_frame_age_seconds", b"last_frame_age_seconds", "last_frame_id", b"last_frame_id", "session_id", b"session_id", "settings", b"settings", "skipped_frame_count", b"skipped_frame_count", "target_count", b"target_count", "targets", b"targets", "worker", b"worker"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds", "_last_frame_id", b"_last_frame_id", "connected", b"connected", "created_unix_us", b"created_unix_us", "frame_count", b"frame_count", "frame_rate", b"frame_rate", "last_frame_age_seconds", b"last_frame_age_seconds", "last_frame_id", b"last_frame_id", "session_id", b"session_id", "settings", b"settings", "skipped_frame_count", b"skipped_frame_count", "stall_timeout_seconds", b"stall_timeout_seconds", "stalled", b"stalled", "target_count", b"target_count", "targets", b"targets", "worker", b"worker"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__last_frame_age_seconds: _TypeAlias = _typing.Literal["last_frame_age_seconds"]  # noqa: Y015
     _WhichOneofArgType__last_frame_age_seconds: _TypeAlias = _typing.Literal["_last_frame_age_seconds", b"_last_frame_age_seconds"]  # noqa: Y015
@@ -2043,3 +2189,482 @@ class Session(_message.Message):
     def WhichOneof(self, oneof_group: _WhichOneofArgType__last_frame_id) -> _WhichOneofReturnType__last_frame_id | None: ...
 
 Global___Session: _TypeAlias = Session  # noqa: Y015
+
+@_typing.final
+class WatchRequest(_message.Message):
+    """Asks for a session's results."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    PREVIEWS_FIELD_NUMBER: _builtins.int
+    AFTER_SEQUENCE_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    after_sequence: _builtins.int
+    """To go on after a broken call: the last result's Timing.sequence, or else that in Watching. The
+    server sends those of the later results that it still has, which are the newest 64.
+    """
+    @_builtins.property
+    def previews(self) -> Global___PreviewSettings:
+        """Set it to get pictures too."""
+
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        previews: Global___PreviewSettings | None = ...,
+        after_sequence: _builtins.int | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "after_sequence", b"after_sequence", "previews", b"previews"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "after_sequence", b"after_sequence", "previews", b"previews", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__after_sequence: _TypeAlias = _typing.Literal["after_sequence"]  # noqa: Y015
+    _WhichOneofArgType__after_sequence: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__after_sequence) -> _WhichOneofReturnType__after_sequence | None: ...
+
+Global___WatchRequest: _TypeAlias = WatchRequest  # noqa: Y015
+
+@_typing.final
+class PreviewSettings(_message.Message):
+    """Which pictures a watcher gets."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    MAX_SIZE_FIELD_NUMBER: _builtins.int
+    MAX_RATE_FIELD_NUMBER: _builtins.int
+    max_rate: _builtins.float
+    """The most pictures a second, up to 30. 0 means 5. A busy worker sends fewer."""
+    @_builtins.property
+    def max_size(self) -> Global___Size:
+        """A larger picture is scaled down to fit, keeping its shape. A side of 0 sets no limit."""
+
+    def __init__(
+        self,
+        *,
+        max_size: Global___Size | None = ...,
+        max_rate: _builtins.float = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["max_size", b"max_size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["max_rate", b"max_rate", "max_size", b"max_size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___PreviewSettings: _TypeAlias = PreviewSettings  # noqa: Y015
+
+@_typing.final
+class WatchResponse(_message.Message):
+    """A message to a watcher. Ignore kinds that you do not know."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    WATCHING_FIELD_NUMBER: _builtins.int
+    FRAME_RESULT_FIELD_NUMBER: _builtins.int
+    PICTURE_FIELD_NUMBER: _builtins.int
+    MISSED_COUNT_FIELD_NUMBER: _builtins.int
+    missed_count: _builtins.int
+    """How many results were left out just before this one, because the watcher was slow or away."""
+    @_builtins.property
+    def watching(self) -> Global___Watching:
+        """The first message, and only the first."""
+
+    @_builtins.property
+    def frame_result(self) -> Global___FrameResult:
+        """A frame's result, exactly as the sender got it."""
+
+    @_builtins.property
+    def picture(self) -> Global___Picture:
+        """The picture of that very frame, when a preview is due."""
+
+    def __init__(
+        self,
+        *,
+        watching: Global___Watching | None = ...,
+        frame_result: Global___FrameResult | None = ...,
+        picture: Global___Picture | None = ...,
+        missed_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["frame_result", b"frame_result", "kind", b"kind", "picture", b"picture", "watching", b"watching"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["frame_result", b"frame_result", "kind", b"kind", "missed_count", b"missed_count", "picture", b"picture", "watching", b"watching"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType_kind: _TypeAlias = _typing.Literal["watching", "frame_result"]  # noqa: Y015
+    _WhichOneofArgType_kind: _TypeAlias = _typing.Literal["kind", b"kind"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_kind) -> _WhichOneofReturnType_kind | None: ...
+
+Global___WatchResponse: _TypeAlias = WatchResponse  # noqa: Y015
+
+@_typing.final
+class Watching(_message.Message):
+    """The watch has begun."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SEQUENCE_FIELD_NUMBER: _builtins.int
+    CREATED_UNIX_US_FIELD_NUMBER: _builtins.int
+    sequence: _builtins.int
+    """Results with a higher sequence than this will follow."""
+    created_unix_us: _builtins.int
+    """When the session was created. If it differs after a redial, the session that was being
+    watched has ended, and this is a new one of the same id.
+    """
+    def __init__(
+        self,
+        *,
+        sequence: _builtins.int = ...,
+        created_unix_us: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["created_unix_us", b"created_unix_us", "sequence", b"sequence"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Watching: _TypeAlias = Watching  # noqa: Y015
+
+@_typing.final
+class Picture(_message.Message):
+    """A frame, upright as a viewer shows it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    JPEG_FIELD_NUMBER: _builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    CAPTURE_TIME_US_FIELD_NUMBER: _builtins.int
+    SIZE_FIELD_NUMBER: _builtins.int
+    FRAME_SIZE_FIELD_NUMBER: _builtins.int
+    jpeg: _builtins.bytes
+    """A JPEG file. It has no EXIF rotation."""
+    frame_id: _builtins.int
+    """The frame's id, for Command.at_frame_id."""
+    capture_time_us: _builtins.int
+    """The frame's capture time, or else a video packet's presentation time."""
+    @_builtins.property
+    def size(self) -> Global___Size:
+        """The JPEG's size, for the drawn_on of a box that is drawn on it."""
+
+    @_builtins.property
+    def frame_size(self) -> Global___Size:
+        """The frame's full size, in whose pixels results give their boxes."""
+
+    def __init__(
+        self,
+        *,
+        jpeg: _builtins.bytes = ...,
+        frame_id: _builtins.int = ...,
+        capture_time_us: _builtins.int | None = ...,
+        size: Global___Size | None = ...,
+        frame_size: Global___Size | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "frame_size", b"frame_size", "size", b"size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "capture_time_us", b"capture_time_us", "frame_id", b"frame_id", "frame_size", b"frame_size", "jpeg", b"jpeg", "size", b"size"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__capture_time_us: _TypeAlias = _typing.Literal["capture_time_us"]  # noqa: Y015
+    _WhichOneofArgType__capture_time_us: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__capture_time_us) -> _WhichOneofReturnType__capture_time_us | None: ...
+
+Global___Picture: _TypeAlias = Picture  # noqa: Y015
+
+@_typing.final
+class ControlRequest(_message.Message):
+    """Asks for one command to be carried out."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    COMMAND_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    request_id: _builtins.str
+    """A random text of up to 64 bytes. The same id with the same command is a retry: it gets the
+    first result and is not done twice, even after a crash. A session remembers its newest 1,024
+    commands for five minutes, and its newest 64 lists of detections. Empty is not safe to retry.
+    """
+    @_builtins.property
+    def command(self) -> Global___Command:
+        """The command, whose command_id is ignored. With no frame named, it means the next one handled."""
+
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        request_id: _builtins.str = ...,
+        command: Global___Command | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["command", b"command"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["command", b"command", "request_id", b"request_id", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ControlRequest: _TypeAlias = ControlRequest  # noqa: Y015
+
+@_typing.final
+class ControlResponse(_message.Message):
+    """The answer to a Control call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def result(self) -> Global___CommandResult:
+        """What became of the command. Its command_id is 0."""
+
+    def __init__(
+        self,
+        *,
+        result: Global___CommandResult | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ControlResponse: _TypeAlias = ControlResponse  # noqa: Y015
+
+@_typing.final
+class GetPictureRequest(_message.Message):
+    """Asks for a frame's picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    MAX_SIZE_FIELD_NUMBER: _builtins.int
+    ALLOW_OLDER_FIELD_NUMBER: _builtins.int
+    session_id: _builtins.str
+    """The session's id."""
+    frame_id: _builtins.int
+    """A frame within Limits.history_seconds. Unset means the latest good one."""
+    allow_older: _builtins.bool
+    """With no frame_id: a slightly older frame will do, if that is less work. Video that has nothing
+    to track is not being decoded, and then gives its newest keyframe. Set it for thumbnails.
+    """
+    @_builtins.property
+    def max_size(self) -> Global___Size:
+        """A larger picture is scaled down to fit, keeping its shape. A side of 0 sets no limit."""
+
+    def __init__(
+        self,
+        *,
+        session_id: _builtins.str = ...,
+        frame_id: _builtins.int | None = ...,
+        max_size: Global___Size | None = ...,
+        allow_older: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_frame_id", b"_frame_id", "frame_id", b"frame_id", "max_size", b"max_size"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frame_id", b"_frame_id", "allow_older", b"allow_older", "frame_id", b"frame_id", "max_size", b"max_size", "session_id", b"session_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__frame_id: _TypeAlias = _typing.Literal["frame_id"]  # noqa: Y015
+    _WhichOneofArgType__frame_id: _TypeAlias = _typing.Literal["_frame_id", b"_frame_id"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__frame_id) -> _WhichOneofReturnType__frame_id | None: ...
+
+Global___GetPictureRequest: _TypeAlias = GetPictureRequest  # noqa: Y015
+
+@_typing.final
+class GetPictureResponse(_message.Message):
+    """A frame's picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PICTURE_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def picture(self) -> Global___Picture:
+        """The picture."""
+
+    def __init__(
+        self,
+        *,
+        picture: Global___Picture | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["picture", b"picture"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["picture", b"picture"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetPictureResponse: _TypeAlias = GetPictureResponse  # noqa: Y015
+
+@_typing.final
+class StreamEventsRequest(_message.Message):
+    """Asks for events. With neither `after` nor `recent_count`, they start at the oldest that is kept."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    AFTER_FIELD_NUMBER: _builtins.int
+    RECENT_COUNT_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    STORED_ONLY_FIELD_NUMBER: _builtins.int
+    after: _builtins.str
+    """Start after this cursor."""
+    recent_count: _builtins.int
+    """Without `after`: start with only this many of the stored events, the newest. 0 gives none."""
+    session_id: _builtins.str
+    """Only this session's events. Empty means those of all the caller's sessions."""
+    stored_only: _builtins.bool
+    """End with OK after the stored events, and do not wait for new ones."""
+    def __init__(
+        self,
+        *,
+        after: _builtins.str = ...,
+        recent_count: _builtins.int | None = ...,
+        session_id: _builtins.str = ...,
+        stored_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_recent_count", b"_recent_count", "recent_count", b"recent_count"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_recent_count", b"_recent_count", "after", b"after", "recent_count", b"recent_count", "session_id", b"session_id", "stored_only", b"stored_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__recent_count: _TypeAlias = _typing.Literal["recent_count"]  # noqa: Y015
+    _WhichOneofArgType__recent_count: _TypeAlias = _typing.Literal["_recent_count", b"_recent_count"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__recent_count) -> _WhichOneofReturnType__recent_count | None: ...
+
+Global___StreamEventsRequest: _TypeAlias = StreamEventsRequest  # noqa: Y015
+
+@_typing.final
+class StreamEventsResponse(_message.Message):
+    """The next events."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    EVENTS_FIELD_NUMBER: _builtins.int
+    CURSOR_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """The place that the stream has reached, which may be past the last event."""
+    @_builtins.property
+    def events(self) -> _containers.RepeatedCompositeFieldContainer[Global___Event]:
+        """The events, oldest first. There may be none."""
+
+    def __init__(
+        self,
+        *,
+        events: _abc.Iterable[Global___Event] | None = ...,
+        cursor: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["cursor", b"cursor", "events", b"events"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___StreamEventsResponse: _TypeAlias = StreamEventsResponse  # noqa: Y015
+
+@_typing.final
+class Event(_message.Message):
+    """Something that has happened in a session. Ignore kinds that you do not know."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CURSOR_FIELD_NUMBER: _builtins.int
+    KIND_FIELD_NUMBER: _builtins.int
+    SESSION_ID_FIELD_NUMBER: _builtins.int
+    UNIX_US_FIELD_NUMBER: _builtins.int
+    TARGET_ID_FIELD_NUMBER: _builtins.int
+    BOX_FIELD_NUMBER: _builtins.int
+    FRAME_ID_FIELD_NUMBER: _builtins.int
+    CAPTURE_TIME_US_FIELD_NUMBER: _builtins.int
+    LABEL_FIELD_NUMBER: _builtins.int
+    ORIGIN_FIELD_NUMBER: _builtins.int
+    CAUSE_FIELD_NUMBER: _builtins.int
+    cursor: _builtins.str
+    """Its place in the principal's events, for StreamEventsRequest.after. It is also a unique id."""
+    kind: Global___EventKind.ValueType
+    """What happened."""
+    session_id: _builtins.str
+    """The session."""
+    unix_us: _builtins.int
+    """When the server found it out, in microseconds since 1970."""
+    target_id: _builtins.str
+    """The target, for an event about one. So are the fields below, apart from the cause."""
+    frame_id: _builtins.int
+    """The frame on which the change began, or else the last that showed the target, if any did."""
+    capture_time_us: _builtins.int
+    """That frame's capture time, if it had one."""
+    label: _builtins.str
+    """The kind of object."""
+    origin: Global___TargetOrigin.ValueType
+    """Who started the target."""
+    cause: Global___EndCause.ValueType
+    """Why a target ended, or a session closed."""
+    @_builtins.property
+    def box(self) -> Global___Box:
+        """Where the target was, or was last known to be."""
+
+    def __init__(
+        self,
+        *,
+        cursor: _builtins.str = ...,
+        kind: Global___EventKind.ValueType = ...,
+        session_id: _builtins.str = ...,
+        unix_us: _builtins.int = ...,
+        target_id: _builtins.str = ...,
+        box: Global___Box | None = ...,
+        frame_id: _builtins.int | None = ...,
+        capture_time_us: _builtins.int | None = ...,
+        label: _builtins.str = ...,
+        origin: Global___TargetOrigin.ValueType = ...,
+        cause: Global___EndCause.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "_frame_id", b"_frame_id", "box", b"box", "capture_time_us", b"capture_time_us", "frame_id", b"frame_id"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us", "_frame_id", b"_frame_id", "box", b"box", "capture_time_us", b"capture_time_us", "cause", b"cause", "cursor", b"cursor", "frame_id", b"frame_id", "kind", b"kind", "label", b"label", "origin", b"origin", "session_id", b"session_id", "target_id", b"target_id", "unix_us", b"unix_us"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__capture_time_us: _TypeAlias = _typing.Literal["capture_time_us"]  # noqa: Y015
+    _WhichOneofArgType__capture_time_us: _TypeAlias = _typing.Literal["_capture_time_us", b"_capture_time_us"]  # noqa: Y015
+    _WhichOneofReturnType__frame_id: _TypeAlias = _typing.Literal["frame_id"]  # noqa: Y015
+    _WhichOneofArgType__frame_id: _TypeAlias = _typing.Literal["_frame_id", b"_frame_id"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__capture_time_us) -> _WhichOneofReturnType__capture_time_us | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__frame_id) -> _WhichOneofReturnType__frame_id | None: ...
+
+Global___Event: _TypeAlias = Event  # noqa: Y015
+
+@_typing.final
+class GetCallerRequest(_message.Message):
+    """Asks who the caller is."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    def __init__(
+        self,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCallerRequest: _TypeAlias = GetCallerRequest  # noqa: Y015
+
+@_typing.final
+class GetCallerResponse(_message.Message):
+    """The caller."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PRINCIPAL_FIELD_NUMBER: _builtins.int
+    READ_ONLY_FIELD_NUMBER: _builtins.int
+    principal: _builtins.str
+    """Whose sessions it sees. It is "anonymous" on a server with no authentication."""
+    read_only: _builtins.bool
+    """It may look, and may change nothing."""
+    def __init__(
+        self,
+        *,
+        principal: _builtins.str = ...,
+        read_only: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["principal", b"principal", "read_only", b"read_only"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetCallerResponse: _TypeAlias = GetCallerResponse  # noqa: Y015

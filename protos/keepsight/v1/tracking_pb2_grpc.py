@@ -26,7 +26,9 @@ if _version_not_supported:
 
 
 class TrackingServiceStub:
-    """Tracks targets, and shows the sessions of the calling principal.
+    """Tracks targets, and shows and steers the sessions of the calling principal. Any call may go to
+    any worker of any server that shares the store. With a read-only token, Track, Control and
+    DeleteSession fail with PERMISSION_DENIED.
     """
 
     def __init__(self, channel):
@@ -60,10 +62,37 @@ class TrackingServiceStub:
                 request_serializer=keepsight_dot_v1_dot_tracking__pb2.DeleteSessionRequest.SerializeToString,
                 response_deserializer=keepsight_dot_v1_dot_tracking__pb2.DeleteSessionResponse.FromString,
                 _registered_method=True)
+        self.Watch = channel.unary_stream(
+                '/keepsight.v1.TrackingService/Watch',
+                request_serializer=keepsight_dot_v1_dot_tracking__pb2.WatchRequest.SerializeToString,
+                response_deserializer=keepsight_dot_v1_dot_tracking__pb2.WatchResponse.FromString,
+                _registered_method=True)
+        self.Control = channel.unary_unary(
+                '/keepsight.v1.TrackingService/Control',
+                request_serializer=keepsight_dot_v1_dot_tracking__pb2.ControlRequest.SerializeToString,
+                response_deserializer=keepsight_dot_v1_dot_tracking__pb2.ControlResponse.FromString,
+                _registered_method=True)
+        self.GetPicture = channel.unary_unary(
+                '/keepsight.v1.TrackingService/GetPicture',
+                request_serializer=keepsight_dot_v1_dot_tracking__pb2.GetPictureRequest.SerializeToString,
+                response_deserializer=keepsight_dot_v1_dot_tracking__pb2.GetPictureResponse.FromString,
+                _registered_method=True)
+        self.StreamEvents = channel.unary_stream(
+                '/keepsight.v1.TrackingService/StreamEvents',
+                request_serializer=keepsight_dot_v1_dot_tracking__pb2.StreamEventsRequest.SerializeToString,
+                response_deserializer=keepsight_dot_v1_dot_tracking__pb2.StreamEventsResponse.FromString,
+                _registered_method=True)
+        self.GetCaller = channel.unary_unary(
+                '/keepsight.v1.TrackingService/GetCaller',
+                request_serializer=keepsight_dot_v1_dot_tracking__pb2.GetCallerRequest.SerializeToString,
+                response_deserializer=keepsight_dot_v1_dot_tracking__pb2.GetCallerResponse.FromString,
+                _registered_method=True)
 
 
 class TrackingServiceServicer:
-    """Tracks targets, and shows the sessions of the calling principal.
+    """Tracks targets, and shows and steers the sessions of the calling principal. Any call may go to
+    any worker of any server that shares the store. With a read-only token, Track, Control and
+    DeleteSession fail with PERMISSION_DENIED.
     """
 
     def Track(self, request_iterator, context):
@@ -125,7 +154,61 @@ class TrackingServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def DeleteSession(self, request, context):
-        """Deletes a session and its stored data. Its stream, if any, ends with NOT_FOUND.
+        """Deletes a session, its stored data and its events. Its stream, if any, ends with NOT_FOUND.
+        If the session has been closed or has expired, its events are still deleted, and the call
+        then fails with NOT_FOUND.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Watch(self, request, context):
+        """Streams a session's results from now on, without disturbing its sender. The first message is
+        Watching. The call waits while the session is detached, follows it to other workers, and
+        ends with OK when the session is closed, is deleted or expires.
+
+        On UNAVAILABLE, call again with after_sequence set. Other statuses are final:
+        NOT_FOUND            the caller has no session of that id
+        RESOURCE_EXHAUSTED   the session has its limit of watchers
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Control(self, request, context):
+        """Carries out one command on a session that another call is feeding. It means what it means on
+        that stream, and is saved before it is answered. A refusal comes in the result, with OK.
+
+        On UNAVAILABLE or DEADLINE_EXCEEDED the command may or may not have been done: send the same
+        request again. Other statuses are final, and nothing has been done:
+        NOT_FOUND            the caller has no session of that id
+        FAILED_PRECONDITION  the session is detached, and no sender came back within five seconds
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetPicture(self, request, context):
+        """Returns a recent frame as a JPEG. It fails as Control does, and with OUT_OF_RANGE if there
+        has been no good frame, or the one that is named is not held.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def StreamEvents(self, request, context):
+        """Streams the events of the caller's sessions in order: first the stored ones, then the new.
+        The first message comes at once, even if it has no events.
+
+        On UNAVAILABLE, call again with the last cursor. OUT_OF_RANGE means that events after the
+        cursor are no longer kept.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetCaller(self, request, context):
+        """Says who the server takes the caller to be, and what the caller may do.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -159,6 +242,31 @@ def add_TrackingServiceServicer_to_server(servicer, server):
                     request_deserializer=keepsight_dot_v1_dot_tracking__pb2.DeleteSessionRequest.FromString,
                     response_serializer=keepsight_dot_v1_dot_tracking__pb2.DeleteSessionResponse.SerializeToString,
             ),
+            'Watch': grpc.unary_stream_rpc_method_handler(
+                    servicer.Watch,
+                    request_deserializer=keepsight_dot_v1_dot_tracking__pb2.WatchRequest.FromString,
+                    response_serializer=keepsight_dot_v1_dot_tracking__pb2.WatchResponse.SerializeToString,
+            ),
+            'Control': grpc.unary_unary_rpc_method_handler(
+                    servicer.Control,
+                    request_deserializer=keepsight_dot_v1_dot_tracking__pb2.ControlRequest.FromString,
+                    response_serializer=keepsight_dot_v1_dot_tracking__pb2.ControlResponse.SerializeToString,
+            ),
+            'GetPicture': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetPicture,
+                    request_deserializer=keepsight_dot_v1_dot_tracking__pb2.GetPictureRequest.FromString,
+                    response_serializer=keepsight_dot_v1_dot_tracking__pb2.GetPictureResponse.SerializeToString,
+            ),
+            'StreamEvents': grpc.unary_stream_rpc_method_handler(
+                    servicer.StreamEvents,
+                    request_deserializer=keepsight_dot_v1_dot_tracking__pb2.StreamEventsRequest.FromString,
+                    response_serializer=keepsight_dot_v1_dot_tracking__pb2.StreamEventsResponse.SerializeToString,
+            ),
+            'GetCaller': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetCaller,
+                    request_deserializer=keepsight_dot_v1_dot_tracking__pb2.GetCallerRequest.FromString,
+                    response_serializer=keepsight_dot_v1_dot_tracking__pb2.GetCallerResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'keepsight.v1.TrackingService', rpc_method_handlers)
@@ -168,7 +276,9 @@ def add_TrackingServiceServicer_to_server(servicer, server):
 
  # This class is part of an EXPERIMENTAL API.
 class TrackingService:
-    """Tracks targets, and shows the sessions of the calling principal.
+    """Tracks targets, and shows and steers the sessions of the calling principal. Any call may go to
+    any worker of any server that shares the store. With a read-only token, Track, Control and
+    DeleteSession fail with PERMISSION_DENIED.
     """
 
     @staticmethod
@@ -296,6 +406,141 @@ class TrackingService:
             '/keepsight.v1.TrackingService/DeleteSession',
             keepsight_dot_v1_dot_tracking__pb2.DeleteSessionRequest.SerializeToString,
             keepsight_dot_v1_dot_tracking__pb2.DeleteSessionResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Watch(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/keepsight.v1.TrackingService/Watch',
+            keepsight_dot_v1_dot_tracking__pb2.WatchRequest.SerializeToString,
+            keepsight_dot_v1_dot_tracking__pb2.WatchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Control(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepsight.v1.TrackingService/Control',
+            keepsight_dot_v1_dot_tracking__pb2.ControlRequest.SerializeToString,
+            keepsight_dot_v1_dot_tracking__pb2.ControlResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetPicture(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepsight.v1.TrackingService/GetPicture',
+            keepsight_dot_v1_dot_tracking__pb2.GetPictureRequest.SerializeToString,
+            keepsight_dot_v1_dot_tracking__pb2.GetPictureResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def StreamEvents(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/keepsight.v1.TrackingService/StreamEvents',
+            keepsight_dot_v1_dot_tracking__pb2.StreamEventsRequest.SerializeToString,
+            keepsight_dot_v1_dot_tracking__pb2.StreamEventsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetCaller(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/keepsight.v1.TrackingService/GetCaller',
+            keepsight_dot_v1_dot_tracking__pb2.GetCallerRequest.SerializeToString,
+            keepsight_dot_v1_dot_tracking__pb2.GetCallerResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -33,7 +33,10 @@ GRPC_GENERATED_VERSION: str
 GRPC_VERSION: str
 
 class TrackingServiceStub:
-    """Tracks targets, and shows the sessions of the calling principal."""
+    """Tracks targets, and shows and steers the sessions of the calling principal. Any call may go to
+    any worker of any server that shares the store. With a read-only token, Track, Control and
+    DeleteSession fail with PERMISSION_DENIED.
+    """
 
     @_typing.overload
     def __new__(cls, channel: _grpc.Channel) -> _Self: ...
@@ -79,11 +82,48 @@ class TrackingServiceStub:
     GetSession: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.GetSessionRequest, _tracking_pb2.GetSessionResponse]
     """Shows one session. Fails with NOT_FOUND if the caller has none of that id."""
     DeleteSession: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.DeleteSessionRequest, _tracking_pb2.DeleteSessionResponse]
-    """Deletes a session and its stored data. Its stream, if any, ends with NOT_FOUND."""
+    """Deletes a session, its stored data and its events. Its stream, if any, ends with NOT_FOUND.
+    If the session has been closed or has expired, its events are still deleted, and the call
+    then fails with NOT_FOUND.
+    """
+    Watch: _grpc.UnaryStreamMultiCallable[_tracking_pb2.WatchRequest, _tracking_pb2.WatchResponse]
+    """Streams a session's results from now on, without disturbing its sender. The first message is
+    Watching. The call waits while the session is detached, follows it to other workers, and
+    ends with OK when the session is closed, is deleted or expires.
+
+    On UNAVAILABLE, call again with after_sequence set. Other statuses are final:
+      NOT_FOUND            the caller has no session of that id
+      RESOURCE_EXHAUSTED   the session has its limit of watchers
+    """
+    Control: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.ControlRequest, _tracking_pb2.ControlResponse]
+    """Carries out one command on a session that another call is feeding. It means what it means on
+    that stream, and is saved before it is answered. A refusal comes in the result, with OK.
+
+    On UNAVAILABLE or DEADLINE_EXCEEDED the command may or may not have been done: send the same
+    request again. Other statuses are final, and nothing has been done:
+      NOT_FOUND            the caller has no session of that id
+      FAILED_PRECONDITION  the session is detached, and no sender came back within five seconds
+    """
+    GetPicture: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.GetPictureRequest, _tracking_pb2.GetPictureResponse]
+    """Returns a recent frame as a JPEG. It fails as Control does, and with OUT_OF_RANGE if there
+    has been no good frame, or the one that is named is not held.
+    """
+    StreamEvents: _grpc.UnaryStreamMultiCallable[_tracking_pb2.StreamEventsRequest, _tracking_pb2.StreamEventsResponse]
+    """Streams the events of the caller's sessions in order: first the stored ones, then the new.
+    The first message comes at once, even if it has no events.
+
+    On UNAVAILABLE, call again with the last cursor. OUT_OF_RANGE means that events after the
+    cursor are no longer kept.
+    """
+    GetCaller: _grpc.UnaryUnaryMultiCallable[_tracking_pb2.GetCallerRequest, _tracking_pb2.GetCallerResponse]
+    """Says who the server takes the caller to be, and what the caller may do."""
 
 @_typing.type_check_only
 class TrackingServiceAsyncStub(TrackingServiceStub):
-    """Tracks targets, and shows the sessions of the calling principal."""
+    """Tracks targets, and shows and steers the sessions of the calling principal. Any call may go to
+    any worker of any server that shares the store. With a read-only token, Track, Control and
+    DeleteSession fail with PERMISSION_DENIED.
+    """
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     Track: _aio.StreamStreamMultiCallable[_tracking_pb2.TrackRequest, _tracking_pb2.TrackResponse]  # type: ignore[assignment]
@@ -126,10 +166,47 @@ class TrackingServiceAsyncStub(TrackingServiceStub):
     GetSession: _aio.UnaryUnaryMultiCallable[_tracking_pb2.GetSessionRequest, _tracking_pb2.GetSessionResponse]  # type: ignore[assignment]
     """Shows one session. Fails with NOT_FOUND if the caller has none of that id."""
     DeleteSession: _aio.UnaryUnaryMultiCallable[_tracking_pb2.DeleteSessionRequest, _tracking_pb2.DeleteSessionResponse]  # type: ignore[assignment]
-    """Deletes a session and its stored data. Its stream, if any, ends with NOT_FOUND."""
+    """Deletes a session, its stored data and its events. Its stream, if any, ends with NOT_FOUND.
+    If the session has been closed or has expired, its events are still deleted, and the call
+    then fails with NOT_FOUND.
+    """
+    Watch: _aio.UnaryStreamMultiCallable[_tracking_pb2.WatchRequest, _tracking_pb2.WatchResponse]  # type: ignore[assignment]
+    """Streams a session's results from now on, without disturbing its sender. The first message is
+    Watching. The call waits while the session is detached, follows it to other workers, and
+    ends with OK when the session is closed, is deleted or expires.
+
+    On UNAVAILABLE, call again with after_sequence set. Other statuses are final:
+      NOT_FOUND            the caller has no session of that id
+      RESOURCE_EXHAUSTED   the session has its limit of watchers
+    """
+    Control: _aio.UnaryUnaryMultiCallable[_tracking_pb2.ControlRequest, _tracking_pb2.ControlResponse]  # type: ignore[assignment]
+    """Carries out one command on a session that another call is feeding. It means what it means on
+    that stream, and is saved before it is answered. A refusal comes in the result, with OK.
+
+    On UNAVAILABLE or DEADLINE_EXCEEDED the command may or may not have been done: send the same
+    request again. Other statuses are final, and nothing has been done:
+      NOT_FOUND            the caller has no session of that id
+      FAILED_PRECONDITION  the session is detached, and no sender came back within five seconds
+    """
+    GetPicture: _aio.UnaryUnaryMultiCallable[_tracking_pb2.GetPictureRequest, _tracking_pb2.GetPictureResponse]  # type: ignore[assignment]
+    """Returns a recent frame as a JPEG. It fails as Control does, and with OUT_OF_RANGE if there
+    has been no good frame, or the one that is named is not held.
+    """
+    StreamEvents: _aio.UnaryStreamMultiCallable[_tracking_pb2.StreamEventsRequest, _tracking_pb2.StreamEventsResponse]  # type: ignore[assignment]
+    """Streams the events of the caller's sessions in order: first the stored ones, then the new.
+    The first message comes at once, even if it has no events.
+
+    On UNAVAILABLE, call again with the last cursor. OUT_OF_RANGE means that events after the
+    cursor are no longer kept.
+    """
+    GetCaller: _aio.UnaryUnaryMultiCallable[_tracking_pb2.GetCallerRequest, _tracking_pb2.GetCallerResponse]  # type: ignore[assignment]
+    """Says who the server takes the caller to be, and what the caller may do."""
 
 class TrackingServiceServicer(metaclass=_abc_1.ABCMeta):
-    """Tracks targets, and shows the sessions of the calling principal."""
+    """Tracks targets, and shows and steers the sessions of the calling principal. Any call may go to
+    any worker of any server that shares the store. With a read-only token, Track, Control and
+    DeleteSession fail with PERMISSION_DENIED.
+    """
 
     @_abc_1.abstractmethod
     def Track(
@@ -200,6 +277,70 @@ class TrackingServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _tracking_pb2.DeleteSessionRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_tracking_pb2.DeleteSessionResponse, _abc.Awaitable[_tracking_pb2.DeleteSessionResponse]]:
-        """Deletes a session and its stored data. Its stream, if any, ends with NOT_FOUND."""
+        """Deletes a session, its stored data and its events. Its stream, if any, ends with NOT_FOUND.
+        If the session has been closed or has expired, its events are still deleted, and the call
+        then fails with NOT_FOUND.
+        """
+
+    @_abc_1.abstractmethod
+    def Watch(
+        self,
+        request: _tracking_pb2.WatchRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_tracking_pb2.WatchResponse], _abc.AsyncIterator[_tracking_pb2.WatchResponse]]:
+        """Streams a session's results from now on, without disturbing its sender. The first message is
+        Watching. The call waits while the session is detached, follows it to other workers, and
+        ends with OK when the session is closed, is deleted or expires.
+
+        On UNAVAILABLE, call again with after_sequence set. Other statuses are final:
+          NOT_FOUND            the caller has no session of that id
+          RESOURCE_EXHAUSTED   the session has its limit of watchers
+        """
+
+    @_abc_1.abstractmethod
+    def Control(
+        self,
+        request: _tracking_pb2.ControlRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tracking_pb2.ControlResponse, _abc.Awaitable[_tracking_pb2.ControlResponse]]:
+        """Carries out one command on a session that another call is feeding. It means what it means on
+        that stream, and is saved before it is answered. A refusal comes in the result, with OK.
+
+        On UNAVAILABLE or DEADLINE_EXCEEDED the command may or may not have been done: send the same
+        request again. Other statuses are final, and nothing has been done:
+          NOT_FOUND            the caller has no session of that id
+          FAILED_PRECONDITION  the session is detached, and no sender came back within five seconds
+        """
+
+    @_abc_1.abstractmethod
+    def GetPicture(
+        self,
+        request: _tracking_pb2.GetPictureRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tracking_pb2.GetPictureResponse, _abc.Awaitable[_tracking_pb2.GetPictureResponse]]:
+        """Returns a recent frame as a JPEG. It fails as Control does, and with OUT_OF_RANGE if there
+        has been no good frame, or the one that is named is not held.
+        """
+
+    @_abc_1.abstractmethod
+    def StreamEvents(
+        self,
+        request: _tracking_pb2.StreamEventsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_tracking_pb2.StreamEventsResponse], _abc.AsyncIterator[_tracking_pb2.StreamEventsResponse]]:
+        """Streams the events of the caller's sessions in order: first the stored ones, then the new.
+        The first message comes at once, even if it has no events.
+
+        On UNAVAILABLE, call again with the last cursor. OUT_OF_RANGE means that events after the
+        cursor are no longer kept.
+        """
+
+    @_abc_1.abstractmethod
+    def GetCaller(
+        self,
+        request: _tracking_pb2.GetCallerRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_tracking_pb2.GetCallerResponse, _abc.Awaitable[_tracking_pb2.GetCallerResponse]]:
+        """Says who the server takes the caller to be, and what the caller may do."""
 
 def add_TrackingServiceServicer_to_server(servicer: TrackingServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -4,7 +4,7 @@ import hashlib
 import re
 import ssl
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import grpc
 
@@ -13,15 +13,25 @@ from ..network import Address
 from ..settings import Settings
 
 ANONYMOUS = "anonymous"
+_TOKEN = re.compile(r"(?P<token>[!-~]+)(?P<read_only>\s+read-only)?")
 
 Context = grpc.aio.ServicerContext[Any, Any]
+
+
+class Caller(NamedTuple):
+    principal: str
+    read_only: bool = False
+
+    def check_may_change(self) -> None:
+        if self.read_only:
+            raise Refusal(Reason.READ_ONLY, "the token is read-only, so it may only look")
 
 
 class Access:
     """Reads the secrets once, so that a replaced worker gets the ones that were checked."""
 
     def __init__(self, settings: Settings) -> None:
-        self._principals = _read_tokens(settings)
+        self._callers = _read_tokens(settings)
         self._certificate = _read(settings.tls_cert)
         self._key = _read(settings.tls_key)
         self._client_authority = _read(settings.tls_client_ca)
@@ -32,8 +42,8 @@ class Access:
     @property
     def has_several_principals(self) -> bool:
         """Whether callers can have different names."""
-        if self._principals:
-            return len(set(self._principals.values())) > 1
+        if self._callers:
+            return len({each.principal for each in self._callers.values()}) > 1
         return bool(self._client_authority)
 
     def credentials(self) -> grpc.ServerCredentials | None:
@@ -45,26 +55,27 @@ class Access:
             require_client_auth=bool(self._client_authority),
         )
 
-    def principal(self, context: Context) -> str:
+    def caller(self, context: Context) -> Caller:
         """Names the caller: by token if there are tokens, or else by certificate."""
-        if self._principals:
+        if self._callers:
             header = str(dict(context.invocation_metadata() or ()).get("authorization", ""))
             scheme, _, token = header.partition(" ")
-            name = self._principals.get(_digest(token)) if scheme.lower() == "bearer" else None
+            caller = self._callers.get(_digest(token)) if scheme.lower() == "bearer" else None
             problem = "the token is missing or unknown; send 'authorization: Bearer TOKEN'"
         elif self._client_authority:
             name = next((identity.decode() for identity in context.peer_identities() or ()), None)
+            caller = Caller(name) if name else None
             problem = "the client certificate has no subject alternative name or common name"
         else:
-            return ANONYMOUS
-        if not name:
+            return Caller(ANONYMOUS)
+        if caller is None:
             raise Refusal(Reason.UNAUTHENTICATED, problem)
-        return name
+        return caller
 
     def _check_exposure(self, address: Address) -> None:
         if address.is_loopback or self._client_authority:
             return
-        if not self._principals:
+        if not self._callers:
             raise StartupError(
                 f"refusing to listen on {address} without authentication; "
                 "set --tokens-file or --tls-client-ca, or pass --insecure"
@@ -88,27 +99,32 @@ def _read(path: Path | None) -> bytes:
         raise StartupError(f"cannot read {path}: {error.strerror}") from error
 
 
-def _read_tokens(settings: Settings) -> dict[bytes, str]:
+def _read_tokens(settings: Settings) -> dict[bytes, Caller]:
     try:
         entries = _read(settings.tokens_file).decode("utf-8-sig").splitlines()
     except UnicodeDecodeError:
         raise StartupError(f"{settings.tokens_file} is not UTF-8 text; save it as UTF-8") from None
     if settings.tokens:
         entries += settings.tokens.get_secret_value().replace(",", "\n").splitlines()
-    principals: dict[bytes, str] = {}
+    callers: dict[bytes, Caller] = {}
     for number, entry in enumerate(map(str.strip, entries), 1):
         if not entry or entry.startswith("#"):
             continue
-        name, _, token = map(str.strip, entry.partition(":"))
-        if not (name and re.fullmatch("[!-~]+", token)):
+        name, _, rest = map(str.strip, entry.partition(":"))
+        parts = _TOKEN.fullmatch(rest)
+        if not (name and parts):
             raise StartupError(
-                f"token entry {number} is not PRINCIPAL:TOKEN, with one word of ASCII as the token"
+                f"token entry {number} is not PRINCIPAL:TOKEN or PRINCIPAL:TOKEN read-only, "
+                "with one word of ASCII as the token"
             )
-        if principals.setdefault(_digest(token), name) != name:
-            raise StartupError(f"token entry {number} repeats another principal's token")
-    if not principals and (settings.tokens_file or settings.tokens):
+        caller = Caller(name, bool(parts["read_only"]))
+        if callers.setdefault(_digest(parts["token"]), caller) != caller:
+            raise StartupError(
+                f"token entry {number} repeats a token for another principal, or with other rights"
+            )
+    if not callers and (settings.tokens_file or settings.tokens):
         raise StartupError("no tokens were found; write one PRINCIPAL:TOKEN a line")
-    return principals
+    return callers
 
 
 def _check_tls(settings: Settings) -> None:

@@ -8,8 +8,9 @@ from keepsight.storage.v1 import storage_pb2 as stored
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import DEFAULT_TRACKER, describe_trackers
 
-from ..session.saved import seconds_since
+from ..session.clock import seconds_since
 from ..store import Entry
+from ..store.leases import serial_of
 
 _PARAMETER_TYPES = {
     bool: pb.PARAMETER_TYPE_BOOL,
@@ -36,16 +37,36 @@ def tracker_list() -> pb.ListTrackersResponse:
     return response
 
 
-def session_view(session_id: str, entry: Entry, live: stored.Record | None) -> pb.Session:
-    """Shows a stored session, or its `live` record where this worker has that."""
+def parse_record(entry: Entry) -> stored.Record:
+    """A damaged one is read as empty, which is enough to list and delete its session."""
     try:
-        saved = live or stored.Record.FromString(entry.record)
+        return stored.Record.FromString(entry.record)
     except DecodeError:
-        return pb.Session(session_id=session_id)  # enough to delete it by
-    view, age = saved.session, seconds_since(saved.saved_unix_us)
-    view.connected = entry.held and age < _MAX_RECORD_AGE_SECONDS
-    if not view.connected and view.HasField("last_frame_age_seconds"):
-        view.last_frame_age_seconds += age
+        return stored.Record()
+
+
+def is_connected(entry: Entry, record: stored.Record) -> bool:
+    # A lease's serial is the time at which it was taken, and a new holder has not saved yet.
+    last_sign_us = max(record.saved_unix_us, serial_of(entry.lease) or 0)
+    return entry.held and seconds_since(last_sign_us) < _MAX_RECORD_AGE_SECONDS
+
+
+def session_view(
+    session_id: str, entry: Entry, live: stored.Record | None, default_stall_timeout: float
+) -> pb.Session:
+    """Shows a stored session, or its `live` record where this worker has that."""
+    saved = live or parse_record(entry)
+    view = saved.session
+    view.session_id, view.connected = session_id, is_connected(entry, saved)
+    idle_seconds = seconds_since(view.created_unix_us)
+    if view.HasField("last_frame_age_seconds"):
+        if not view.connected:
+            view.last_frame_age_seconds += seconds_since(saved.saved_unix_us)
+        idle_seconds = view.last_frame_age_seconds
+    view.stall_timeout_seconds = view.stall_timeout_seconds or default_stall_timeout
+    view.stalled = idle_seconds >= view.stall_timeout_seconds
+    if view.stalled or not view.connected:
+        view.frame_rate = 0
     view.targets.extend(pending_targets(saved))
     view.target_count = len(view.targets)
     return view

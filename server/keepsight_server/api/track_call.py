@@ -19,7 +19,7 @@ from ..telemetry import metrics
 from . import track_messages
 from .access import Context
 
-_TRANSPORT_ERRORS = (grpc.aio.BaseError, asyncio.InvalidStateError)
+TRANSPORT_ERRORS = (grpc.aio.BaseError, asyncio.InvalidStateError)
 _REFUSED_OPEN_LABELS = {
     Reason.DRAINING: "redirected",
     Reason.SESSION_NOT_FOUND: "not_found",
@@ -95,7 +95,7 @@ class TrackCall:
         """Returns None when the client has no more to send, or has gone."""
         try:
             data = await self._context.read()
-        except _TRANSPORT_ERRORS:
+        except TRANSPORT_ERRORS:
             return None
         return data if isinstance(data, bytes) else None
 
@@ -103,6 +103,6 @@ class TrackCall:
         self._writing_since = monotonic()
         try:
             await self._context.write(message.SerializeToString())
-        except _TRANSPORT_ERRORS as error:
+        except TRANSPORT_ERRORS as error:
             raise SenderGone from error
         self._writing_since = None

@@ -107,6 +107,7 @@ def _read_last_result(message: pb.FrameResult) -> FrameResult:
     # This runs on the event loop, so it reads no more than a real result can have of use.
     del message.targets[MAX_TARGETS:]
     message.ClearField("failed_commands")
+    message.ClearField("failed_controls")
     return results.read_frame_result(message)
 
 

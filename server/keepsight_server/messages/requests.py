@@ -1,5 +1,7 @@
 """What a client sends: frames, commands and a session's settings."""
 
+import zlib
+
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_trackers import DEFAULT_LOST_TIMEOUT, DEFAULT_TRACKER
 
@@ -81,6 +83,10 @@ def read_command(message: pb.Command) -> Command:
         label=message.add.label,
         batch=read_batch(message.detect) if action is Action.DETECT else DetectionBatch(),
     )
+
+
+def command_checksum(message: pb.Command) -> int:
+    return zlib.crc32(message.SerializeToString(deterministic=True))
 
 
 def pending_command_message(command: Command) -> pb.Command:

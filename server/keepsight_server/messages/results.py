@@ -11,6 +11,7 @@ from keepsight_trackers import MAX_LABEL_LENGTH, Box, Origin
 
 from ..errors import Failure, Reason
 from ..media.frames import Size
+from ..media.pictures import Picture
 from ..session.results import (
     CommandResult,
     FrameOutcome,
@@ -42,13 +43,22 @@ _STATUSES = {
     Reason.DRAINING: StatusCode.UNAVAILABLE,
     Reason.OPEN_TIMEOUT: StatusCode.DEADLINE_EXCEEDED,
     Reason.INTERNAL: StatusCode.INTERNAL,
+    Reason.READ_ONLY: StatusCode.PERMISSION_DENIED,
+    Reason.SESSION_DETACHED: StatusCode.FAILED_PRECONDITION,
+    Reason.SESSION_UNREACHABLE: StatusCode.UNAVAILABLE,
+    Reason.TOO_MANY_WATCHERS: StatusCode.RESOURCE_EXHAUSTED,
+    Reason.CURSOR_EXPIRED: StatusCode.OUT_OF_RANGE,
 }
 
 
 def frame_response(result: FrameResult) -> pb.TrackResponse:
-    """This runs for every frame, so it fills the message in place, which is the fastest way."""
     response = pb.TrackResponse()
-    message = response.frame_result
+    fill_frame_result(response.frame_result, result)
+    return response
+
+
+def fill_frame_result(message: pb.FrameResult, result: FrameResult) -> None:
+    """This runs for every frame, so it fills the message in place, which is the fastest way."""
     message.frame_id, message.outcome = result.frame_id, _OUTCOMES.numbers[result.outcome]
     if result.time_us is not None:
         message.capture_time_us = result.time_us
@@ -58,6 +68,7 @@ def frame_response(result: FrameResult) -> pb.TrackResponse:
     if result.timing:
         timing = message.timing
         timing.queue_us, timing.decode_us, timing.track_us = result.timing
+        timing.sequence = result.sequence
     if result.error:
         message.error.CopyFrom(error_message(result.error))
     if result.left_out_count:
@@ -65,8 +76,8 @@ def frame_response(result: FrameResult) -> pb.TrackResponse:
     for target in result.targets:
         fill_target(message.targets.add(), target)
     for failed in result.failed_commands:
-        message.failed_commands.append(command_result_message(failed))
-    return response
+        failures = message.failed_controls if failed.request_id else message.failed_commands
+        failures.append(command_result_message(failed))
 
 
 def read_frame_result(message: pb.FrameResult) -> FrameResult:
@@ -77,10 +88,11 @@ def read_frame_result(message: pb.FrameResult) -> FrameResult:
         _OUTCOMES.members.get(message.outcome, FrameOutcome.FAILED),
         size if all(size) else None,
         tuple(map(read_target, message.targets)),
-        _read_error(message.error) if message.HasField("error") else None,
+        read_error(message.error) if message.HasField("error") else None,
         Timing(timing.queue_us, timing.decode_us, timing.track_us),
-        tuple(map(read_command_result, message.failed_commands)),
+        tuple(map(read_command_result, (*message.failed_commands, *message.failed_controls))),
         message.left_out_count,
+        timing.sequence,
     )
 
 
@@ -128,13 +140,29 @@ def command_result_message(result: CommandResult) -> pb.CommandResult:
         error=error_message(result.error) if result.error else None,
         durable=result.durable,
         pending=result.pending,
+        request_id=result.request_id,
     )
 
 
 def read_command_result(message: pb.CommandResult) -> CommandResult:
-    error = _read_error(message.error) if message.HasField("error") else None
+    error = read_error(message.error) if message.HasField("error") else None
     return CommandResult(
-        message.command_id, message.target_id, error, message.pending, message.durable
+        message.command_id,
+        message.target_id,
+        error,
+        message.pending,
+        message.durable,
+        message.request_id,
+    )
+
+
+def picture_message(picture: Picture) -> pb.Picture:
+    return pb.Picture(
+        jpeg=picture.jpeg,
+        frame_id=picture.frame_id,
+        capture_time_us=picture.time_us,
+        size=size_message(picture.size),
+        frame_size=size_message(picture.frame_size),
     )
 
 
@@ -148,7 +176,7 @@ def error_message(failure: Failure) -> pb.Error:
     return pb.Error(reason=reason, message=failure.message, status_code=status_number)
 
 
-def _read_error(message: pb.Error) -> Failure:
+def read_error(message: pb.Error) -> Failure:
     return Failure(_REASONS.members.get(message.reason, Reason.INTERNAL), message.message)
 
 

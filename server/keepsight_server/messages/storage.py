@@ -10,11 +10,12 @@ from keepsight.v1 import tracking_pb2 as pb
 from ..session.commands import SavedCommands
 from ..session.pending import CommandState, SavedCommand
 from ..session.pipeline import Progress
+from ..session.result_cache import ControlResult
 from ..session.saved import SessionRecord, SessionSnapshot
 from ..session.target_record import SavedTarget
 from ..session.targets import SavedTargets
 from ..session.timeline import FrameStamp, SavedTimeline
-from . import requests, results
+from . import events, requests, results
 
 SNAPSHOT_VERSION = 1
 _CHECKSUM_BYTES = 4
@@ -32,6 +33,8 @@ def record_message(record: SessionRecord, worker: str) -> stored.Record:
             last_frame_age_seconds=progress.last_frame_age_seconds,
             frame_count=progress.frame_count,
             skipped_frame_count=progress.skipped_count,
+            frame_rate=progress.frame_rate,
+            stall_timeout_seconds=record.stall_timeout_seconds,
         ),
         saved_unix_us=record.saved_unix_us,
         tracked_frame_id=targets.frame_id,
@@ -40,6 +43,8 @@ def record_message(record: SessionRecord, worker: str) -> stored.Record:
         last_command_id=commands.last_id,
         command_results=map(results.command_result_message, commands.results),
         failed_commands=map(results.command_result_message, commands.failures),
+        control_results=map(_control_result_message, commands.control_results),
+        announced=map(events.event_message, record.announced),
     )
     for target in targets.targets:
         target_id = target.result.target_id
@@ -121,6 +126,7 @@ def _read_record(message: stored.Record) -> SessionRecord:
         session.last_frame_age_seconds if session.HasField("last_frame_age_seconds") else None,
         session.frame_count,
         session.skipped_frame_count,
+        session.frame_rate,
     )
     targets = SavedTargets(
         tuple(_read_target(message, target) for target in session.targets),
@@ -132,10 +138,21 @@ def _read_record(message: stored.Record) -> SessionRecord:
         message.last_command_id,
         tuple(map(results.read_command_result, message.command_results)),
         tuple(map(results.read_command_result, message.failed_commands)),
+        tuple(map(_read_control_result, message.control_results)),
     )
     options = requests.read_options(session.settings)
     times = session.created_unix_us, message.saved_unix_us
-    return SessionRecord(session.session_id, options, *times, progress, targets, commands)
+    announced = tuple(map(events.read_announced, message.announced))
+    return SessionRecord(
+        session.session_id,
+        options,
+        *times,
+        progress,
+        targets,
+        commands,
+        announced,
+        session.stall_timeout_seconds,
+    )
 
 
 def _read_target(record: stored.Record, target: pb.Target) -> SavedTarget:
@@ -157,12 +174,15 @@ def _command_message(saved: SavedCommand) -> stored.PendingCommand:
         drawn_at=_stamp_message(saved.drawn_at) if saved.drawn_at else None,
         carried_box=results.box_message(saved.carried_box) if saved.carried_box else None,
         origin=results.ORIGIN_NUMBERS[saved.command.origin],
+        request_id=saved.command.request_id,
     )
 
 
 def _read_command(message: stored.PendingCommand) -> SavedCommand:
     command = requests.read_command(message.command)
-    command = command._replace(origin=results.read_origin(message.origin))
+    command = command._replace(
+        origin=results.read_origin(message.origin), request_id=message.request_id
+    )
     drawn_at = _read_stamp(message.drawn_at) if message.HasField("drawn_at") else None
     if drawn_at and not command.detects:
         state = CommandState.SHIFT if message.due else CommandState.CATCHING_UP
@@ -174,6 +194,19 @@ def _read_command(message: stored.PendingCommand) -> SavedCommand:
         state = CommandState.AWAITING_FRAME
     carried_box = results.read_box(message.carried_box) if message.HasField("carried_box") else None
     return SavedCommand(command, state, message.frame_id, drawn_at, carried_box)
+
+
+def _control_result_message(kept: ControlResult) -> stored.ControlResult:
+    return stored.ControlResult(
+        result=results.command_result_message(kept.result),
+        checksum=kept.checksum,
+        handled_unix_us=kept.handled_unix_us,
+    )
+
+
+def _read_control_result(message: stored.ControlResult) -> ControlResult:
+    result = results.read_command_result(message.result)
+    return ControlResult(result, message.checksum, message.handled_unix_us)
 
 
 def _stamp_message(stamp: FrameStamp) -> stored.FrameStamp:

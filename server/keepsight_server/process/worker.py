@@ -1,12 +1,10 @@
 """One worker: an event loop with a gRPC server, a compute pool and a connection to the store."""
 
 import asyncio
-import logging
 import os
 import socket
-import time
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, closing
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 
 import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
@@ -16,22 +14,22 @@ from ..api.access import Access
 from ..api.service import SERVICE_NAME, TrackingService
 from ..limits import MAX_MESSAGE_BYTES
 from ..network import KERNEL_BALANCES, Address
+from ..relay import new_relay
 from ..runtime.admission import Admission
 from ..runtime.compute import ComputePool
+from ..runtime.housekeeping import JOBS
 from ..runtime.manager import SessionManager
 from ..runtime.memory import MemoryBudget, worker_budget_bytes
 from ..runtime.resources import WorkerResources
 from ..runtime.shared_state import SharedState
-from ..runtime.system import is_short_of_files
 from ..settings import OFF, Settings
 from ..store import StoreClient, open_store
 from ..telemetry import metrics
-from ..telemetry.logs import log
 
 LIVENESS = "liveness"
 _STOP_GRACE_SECONDS = 15  # for open calls to end when the worker stops
 _LINGER_SECONDS = 1  # for those that are left once every session is saved
-_HOUSEKEEPING_SECONDS = 1.0
+_PICTURE_THREADS = 2
 _OPTIONS = {
     "grpc.max_receive_message_length": MAX_MESSAGE_BYTES,
     # Pings find a client that vanished without closing its connection.
@@ -54,16 +52,25 @@ async def run_worker(
     meter = meters[index]
     memory = MemoryBudget(worker_budget_bytes(settings, len(meters)), meter)
     store = StoreClient(open_store(settings), meter)
-    with closing(store), closing(ComputePool()) as pool:
+    async with AsyncExitStack() as stack:
+        stack.callback(store.close)
+        pool = stack.enter_context(closing(ComputePool()))
+        picture_pool = stack.enter_context(closing(ComputePool("picture", _PICTURE_THREADS)))
+        relay = new_relay(settings)
+        await relay.start()
+        stack.push_async_callback(relay.close)
         name = f"{socket.gethostname()}:{os.getpid()}"
-        resources = WorkerResources(name, settings, pool, memory, store, meter, shared, index)
+        resources = WorkerResources(
+            name, relay.address, settings, pool, picture_pool, memory, store, meter, shared, index
+        )
         manager = SessionManager(resources, Admission(resources, access.has_several_principals))
         status = health.aio.HealthServicer()
         for service in (SERVICE_NAME, LIVENESS):
             await status.set(service, health_pb2.HealthCheckResponse.SERVING)
 
         server, address = _listen(settings.listen, access.credentials(), status)
-        server.add_generic_rpc_handlers([TrackingService(resources, manager, access).handler()])
+        tracking = TrackingService(resources, manager, access, relay)
+        server.add_generic_rpc_handlers([tracking.handler()])
         names = (SERVICE_NAME, health.SERVICE_NAME, reflection.SERVICE_NAME)
         reflection.enable_server_reflection(names, server)
         await server.start()
@@ -71,7 +78,7 @@ async def run_worker(
         if settings.health_listen != OFF:
             probes, _ = _listen(settings.health_listen, None, status)
             await probes.start()
-        housekeeping = [asyncio.create_task(job(resources)) for job in (_purge_store, _watch_load)]
+        housekeeping = [asyncio.create_task(job(resources)) for job in JOBS]
         meter.set(metrics.READY, 1)
         try:
             yield address
@@ -80,7 +87,7 @@ async def run_worker(
             for service in ("", SERVICE_NAME):
                 await status.set(service, health_pb2.HealthCheckResponse.NOT_SERVING)
             await asyncio.sleep(settings.drain_delay)
-            await _drain(server, manager)
+            await _drain(server, manager, tracking)
             for task in housekeeping:
                 task.cancel()
             if probes:
@@ -101,38 +108,14 @@ def _listen(
     return server, address._replace(port=port)
 
 
-async def _drain(server: grpc.aio.Server, manager: SessionManager) -> None:
+async def _drain(
+    server: grpc.aio.Server, manager: SessionManager, tracking: TrackingService
+) -> None:
     # Listening stops first, so that no client that is told to redial comes back here.
     stopping = asyncio.create_task(server.stop(_STOP_GRACE_SECONDS))
     await manager.drain()
+    tracking.end_streams()
     # Sessions are saved. What may linger, such as a health watch, is not worth waiting for.
     await asyncio.wait([stopping], timeout=_LINGER_SECONDS)
     await server.stop(None)
     await stopping
-
-
-async def _purge_store(resources: WorkerResources) -> None:
-    while True:
-        await asyncio.sleep(_HOUSEKEEPING_SECONDS)
-        await resources.store.purge()
-
-
-async def _watch_load(resources: WorkerResources) -> None:
-    """Meters the worker's time and memory, and says when its open files run out."""
-
-    def clocks() -> tuple[float, float, float]:
-        return time.monotonic(), time.process_time(), resources.pool.busy_seconds()
-
-    before, was_short = clocks(), False
-    while True:
-        await asyncio.sleep(_HOUSEKEEPING_SECONDS)
-        now = clocks()
-        wall, cpu, jobs = (new - old for new, old in zip(now, before, strict=True))
-        before = now
-        # Jobs show a worker that is starved of CPU; CPU shows the work done on the loop itself.
-        resources.meter.add(metrics.BUSY, amount=min(wall, max(cpu, jobs)))
-        await resources.memory.release_unused()
-        short = is_short_of_files()
-        if short and not was_short:
-            log("open files are running out; raise the hard limit (ulimit -Hn)", logging.WARNING)
-        was_short = short

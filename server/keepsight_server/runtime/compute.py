@@ -69,9 +69,10 @@ class ComputePool:
     So there is one thread, and another starts only while a slow job keeps the rest waiting.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, name: str = "compute", max_threads: int = MAX_THREADS) -> None:
         self._loop = asyncio.get_running_loop()
-        self._executor = ThreadPoolExecutor(MAX_THREADS, "compute")
+        self._max_threads = max_threads
+        self._executor = ThreadPoolExecutor(max_threads, name)
         self._lock = threading.Lock()
         self._queue = _FairQueue()
         # Each waiting job has a ticket, here or among the deferred. False ends a thread.
@@ -115,7 +116,7 @@ class ComputePool:
 
     def close(self) -> None:
         self._closed = True
-        for _ in range(MAX_THREADS):
+        for _ in range(self._max_threads):
             self._tickets.put(False)
         self._executor.shutdown()
 
@@ -134,7 +135,7 @@ class ComputePool:
 
     def _add_thread(self) -> None:
         with self._lock:
-            if self._threads < MAX_THREADS:
+            if self._threads < self._max_threads:
                 self._threads += 1
                 self._executor.submit(self._run_jobs)
 

@@ -69,3 +69,15 @@ class Sender(Protocol):
 
     async def respond(self, response: Response) -> None:
         """Raises SenderGone."""
+
+
+class SessionMoving(Exception):
+    """The session is leaving this worker, or has only just come. Look it up and ask again."""
+
+
+class Audience(Protocol):
+    """A session's watchers, as the runner sees them. Neither call may wait."""
+
+    def show(self, result: FrameResult) -> None: ...
+
+    def on_session_left(self) -> None: ...

@@ -6,10 +6,10 @@ from time import monotonic
 from typing import NamedTuple
 
 from ..errors import Reason, Refusal, session_not_found, session_superseded
-from ..settings import Settings
-from ..store import DELETED, Entry, Key, Store, StoreClient
+from ..store import DELETED, Entry, EventWrite, Key, Store
 from ..store.leases import holder_of, new_lease
 from .interface import OpenMode
+from .resources import WorkerResources
 
 _POLL_SECONDS = 0.03  # while waiting for the former holder to let go
 # A holder renews every few seconds. This keeps a short time to live from expiring an open session.
@@ -26,22 +26,24 @@ class StoredSession(NamedTuple):
 class Lease:
     """Any call may raise StoreUnavailable."""
 
-    def __init__(self, store: StoreClient, key: Key, holder_id: str, settings: Settings) -> None:
+    def __init__(self, resources: WorkerResources, key: Key, holder_id: str) -> None:
+        settings = resources.settings
         self.key = key
         self.rollbacks = 0
         """How often the store was found to have gone back to an older save."""
-        self._store = store
+        self._store = resources.store
         self._holder_id = holder_id
-        self._token = new_lease(holder_id)
+        self._relay_address = resources.relay_address
+        self._token = new_lease(holder_id, self._relay_address)
         self._ttl = settings.session_ttl
         self._held_ttl = settings.session_ttl + _HELD_MARGIN_SECONDS
         self._resume_wait = settings.resume_wait
 
-    async def create(self, record: bytes) -> bool:
+    async def create(self, record: bytes, events: EventWrite) -> bool:
         """Returns False if the session exists."""
         entry = Entry(self._token, True, record)
         return await self._store.write(
-            lambda store: store.write(self.key, DELETED, entry, b"", self._held_ttl)
+            lambda store: store.write(self.key, DELETED, entry, b"", self._held_ttl, events)
         )
 
     async def take(
@@ -55,21 +57,27 @@ class Lease:
                 await evict()
                 await asyncio.sleep(_POLL_SECONDS)
                 continue
-            self._token = new_lease(self._holder_id, replacing=entry.lease)
+            self._token = new_lease(self._holder_id, self._relay_address, replacing=entry.lease)
             if taken := await self._store.write(
                 lambda store: store.take(self.key, entry.lease, self._token, self._held_ttl)
             ):
                 return StoredSession(*taken, released=not entry.held)
         return None
 
-    async def save(self, record: bytes, snapshot: bytes | None, release: bool = False) -> None:
+    async def save(
+        self, record: bytes, snapshot: bytes | None, events: EventWrite, release: bool
+    ) -> None:
         """Raises a Refusal if the session is no longer this holder's."""
         entry = Entry(self._token, not release, record)
         ttl = self._ttl if release else self._held_ttl
-        await self._write(lambda store, lease: store.write(self.key, lease, entry, snapshot, ttl))
+        events = events._replace(writer=self._token)
+        await self._write(
+            lambda store, lease: store.write(self.key, lease, entry, snapshot, ttl, events)
+        )
 
-    async def delete(self) -> None:
-        await self._write(lambda store, lease: store.delete(self.key, lease, self._ttl))
+    async def delete(self, events: EventWrite) -> None:
+        events = events._replace(writer=self._token)
+        await self._write(lambda store, lease: store.delete(self.key, lease, self._ttl, events))
 
     async def _write(self, attempt: Callable[[Store, str], bool]) -> None:
         """`attempt` writes if the store has the lease that it is given."""

@@ -5,11 +5,12 @@ from functools import partial
 from typing import NamedTuple
 
 from ..errors import Reason, Refusal, session_not_found
-from ..messages import storage
+from ..messages import events, storage
+from ..session.events import EndCause
 from ..session.options import SessionOptions
 from ..session.results import Resume
 from ..session.session import Session
-from ..store import Key
+from ..store import EventWrite, Key
 from .admission import check_detached_sessions
 from .crash_guard import CrashGuard
 from .crashes import read_crashes, session_digest
@@ -32,7 +33,7 @@ async def create_or_resume(
     resources: WorkerResources, key: Key, request: OpenRequest, evict: Callable[[], Awaitable[None]]
 ) -> tuple[HeldSession, Resume]:
     """Raises a Refusal. `evict` stops the runner that has the session on this worker, if any."""
-    lease = Lease(resources.store, key, request.holder_id, resources.settings)
+    lease = Lease(resources, key, request.holder_id)
     reservations = Reservations(resources.memory)
 
     def new_session(options: SessionOptions) -> Session:
@@ -62,7 +63,12 @@ async def _store_new(resources: WorkerResources, lease: Lease, session: Session)
         return False  # this comes first, since a limit on new sessions must not stop a resume
     await check_detached_sessions(resources, lease.key.principal)
     record = storage.record_message(session.record(), resources.name)
-    return await lease.create(record.SerializeToString())
+    opened = EventWrite(
+        [events.OPENED],
+        on_expiry=events.serialized(session.announcer.closing_events(EndCause.EXPIRED)),
+        stalls_in_seconds=session.seconds_until_stall,
+    )
+    return await lease.create(record.SerializeToString(), opened)
 
 
 def _restore(

@@ -14,8 +14,12 @@ from .shared_state import SharedState
 class WorkerResources:
     name: str
     """The worker as clients see it: HOST:PID."""
+    relay_address: str
+    """Where other workers reach it."""
     settings: Settings
     pool: ComputePool
+    picture_pool: ComputePool
+    """For the pictures that people look at, so that no frame waits for one."""
     memory: MemoryBudget
     store: StoreClient
     meter: Meter

@@ -10,15 +10,26 @@ from typing import TypeVar
 
 from ..errors import DrainReason, Failure, Reason, Redirect, Refusal, internal_fault
 from ..media.frames import EncodedFrame
+from ..media.pictures import FrameExcerpt
 from ..session.backlog import backlogs_of
 from ..session.pending import Command
-from ..session.results import CommandResult
+from ..session.results import CommandResult, FrameResult
 from ..session.saved import SessionRecord
 from ..telemetry.logs import log
 from .checkpointer import Checkpointer
 from .executor import SessionExecutor
 from .inbox import Inbox
-from .interface import Finish, Flush, Opened, Request, Response, Sender, SenderGone
+from .interface import (
+    Audience,
+    Finish,
+    Flush,
+    Opened,
+    Request,
+    Response,
+    Sender,
+    SenderGone,
+    SessionMoving,
+)
 from .opening import HeldSession
 from .resources import WorkerResources
 
@@ -29,6 +40,7 @@ _STORE_RETRY_SECONDS = 0.25
 _CLOSE_GRACE_SECONDS = 3.0  # for sending the results that are ready when the session is stopped
 _WRITE_TIMEOUT_SECONDS = 60.0
 _BUSY_TIMEOUT_SECONDS = 0.5  # a listing waits this long for a session that is on a slow frame
+_REPLAY_SECONDS = 2.0  # other calls wait this long for a resumed sender to replay its video
 _NO_MEMORY = Failure(Reason.OUT_OF_MEMORY, "the worker has no memory left for a frame of this size")
 
 
@@ -39,6 +51,8 @@ class SessionRunner:
     """
 
     def __init__(self, held: HeldSession, sender: Sender, resources: WorkerResources) -> None:
+        self.audience: Audience | None = None
+        self.created_unix_us = held.session.created_unix_us
         self._key = held.lease.key
         self._session = session = held.session
         self._guard = held.guard
@@ -59,6 +73,9 @@ class SessionRunner:
         self._accepting = True
         self._deadline: asyncio.Timeout | None = None
         self._ended = asyncio.Event()
+        self._started_at = monotonic()
+        self._control_count = 0
+        self._event_saver: asyncio.Task[None] | None = None
 
     @property
     def accepts_requests(self) -> bool:
@@ -74,7 +91,8 @@ class SessionRunner:
             return
         if isinstance(request, EncodedFrame):
             request = self._screened(request)
-            if self._idle and not self._guard.needs_isolation and self._session.is_quick(request):
+            is_free = self._idle and not (self._control_count or self._guard.needs_isolation)
+            if is_free and self._session.is_quick(request):
                 # A camera with no targets is answered here, with no change of task or thread.
                 job = partial(self._guard.watch, partial(self._handle, [request]))
                 await self._respond(await self._executor.run_inline(job))
@@ -117,12 +135,56 @@ class SessionRunner:
         await self._ended.wait()
         return self._stop_cause if isinstance(self._stop_cause, Refusal) else None
 
+    # For calls other than the sender's.
+
+    @property
+    def frame_count(self) -> int:
+        return self._session.frame_count
+
+    def recent_results(self) -> tuple[FrameResult, ...]:
+        return self._session.recent_results()
+
+    async def control(self, command: Command, checksum: int) -> CommandResult:
+        """Carries a command out between two frames, which do not wait for it to be saved.
+
+        After SessionMoving it has been done only if the stored record has its result.
+        """
+
+        def handle() -> CommandResult:
+            self._check_settled()
+            return self._session.handle_control(command, checksum)
+
+        self._control_count += 1
+        try:
+            result = await self._compute(handle)
+            self._wakeup.set()  # a late box may have catching up to do
+            durable = result.needs_saving and await self._checkpointer.save_record()
+        except Refusal as lease_lost:
+            self.stop(lease_lost)
+            raise SessionMoving from None
+        finally:
+            self._control_count -= 1
+        if not (durable or self._accepting):
+            raise SessionMoving
+        return result._replace(durable=durable)
+
+    async def excerpt(self, frame_id: int | None, allow_older: bool) -> FrameExcerpt:
+        """Raises a Refusal, or SessionMoving."""
+
+        def take() -> FrameExcerpt:
+            self._check_settled()
+            return self._session.excerpt(frame_id, allow_older)
+
+        return await self._executor.run_inline(take)
+
     async def live_record(self) -> SessionRecord | None:
         """The session as it is now, or None if it stays busy."""
         with suppress(TimeoutError):
             async with asyncio.timeout(_BUSY_TIMEOUT_SECONDS):
                 return await self._executor.run_inline(self._session.record)
         return None
+
+    # The session's own task.
 
     async def run(self, opened: Opened, worker_is_draining: Callable[[], bool]) -> None:
         try:
@@ -134,7 +196,17 @@ class SessionRunner:
             self._stop_cause = internal_fault()
         finally:
             await self._executor.close()
-            self._ended.set()
+            self._mark_ended()
+
+    def _mark_ended(self) -> None:
+        self._ended.set()
+        if self.audience:
+            self.audience.on_session_left()
+
+    def _check_settled(self) -> None:
+        just_resumed = monotonic() - self._started_at < _REPLAY_SECONDS
+        if not self._accepting or (just_resumed and self._session.awaits_replay):
+            raise SessionMoving
 
     async def _serve(self, opened: Opened) -> None:
         checkpoints = asyncio.create_task(self.stop_on_error(self._checkpoint_regularly))
@@ -197,12 +269,22 @@ class SessionRunner:
     async def _respond(self, responses: list[Response]) -> None:
         """Every result leaves through here. A command is saved before it is acknowledged."""
         durable = None
+        if self._checkpointer.has_events_to_save:
+            self._save_events_soon()
         for response in responses:
-            if isinstance(response, CommandResult) and response.needs_saving:
+            if self.audience and isinstance(response, FrameResult) and response.sequence:
+                self.audience.show(response)
+            elif isinstance(response, CommandResult) and response.needs_saving:
                 if durable is None:  # one save covers all the commands of this batch
                     durable = await self._checkpointer.save_record()
                 response = response._replace(durable=durable)
             await self._sender.respond(response)
+
+    def _save_events_soon(self) -> None:
+        if self._event_saver is None or self._event_saver.done():
+            self._event_saver = asyncio.create_task(
+                self.stop_on_error(self._checkpointer.save_events)
+            )
 
     def _screened(self, frame: EncodedFrame) -> EncodedFrame:
         """Rejects a frame that has crashed workers, or that there is no memory for."""
@@ -215,9 +297,13 @@ class SessionRunner:
     async def _checkpoint_regularly(self) -> None:
         while self._sender.blocked_seconds < min(_WRITE_TIMEOUT_SECONDS, self._session_ttl):
             await asyncio.sleep(_CHECKPOINT_SECONDS)
-            await self._executor.run_inline(partial(self._account.settle, recount=True))
+            await self._executor.run_inline(self._take_stock)
             await self._checkpointer.save_if_due()
         raise Redirect(DrainReason.NOT_READING, "the client has stopped reading")
+
+    def _take_stock(self) -> None:
+        self._account.settle(recount=True)
+        self._session.sample_rate()
 
     async def _save_or_delete(self, worker_is_draining: Callable[[], bool]) -> None:
         """With the store down, the sender is let go, and this tries on in the background."""
@@ -230,5 +316,5 @@ class SessionRunner:
         give_up_at = monotonic() + self._session_ttl
         with suppress(Refusal):  # it is another holder's now, or has been deleted
             while not await attempt() and not worker_is_draining() and monotonic() < give_up_at:
-                self._ended.set()
+                self._mark_ended()
                 await asyncio.sleep(_STORE_RETRY_SECONDS)

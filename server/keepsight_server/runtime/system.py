@@ -7,7 +7,7 @@ from pathlib import Path, PurePosixPath
 
 import psutil
 
-_SPARE_FILES = 32  # for the store, and for the connections that have to be told "no"
+_SPARE_FILES = 28  # for the store, the relay, and the connections that have to be told "no"
 _MAX_FILES = 1 << 20
 
 

@@ -9,9 +9,10 @@ from ..limits import MAX_IN_FLIGHT, check_name
 from ..media.decoding import MAX_SIDE
 from ..media.source import FrameSource, ReserveMemory
 from ..telemetry import metrics
+from .events import Announcer
 from .late_boxes import LateBoxes
 from .pending import Action, Command, CommandState, PendingCommand, SavedCommand, command_failure
-from .result_cache import ResultCache
+from .result_cache import ControlResult, ControlResults, ResultCache
 from .results import CommandResult
 from .schedule import CommandSchedule
 from .targets import Targets
@@ -26,6 +27,7 @@ class SavedCommands(NamedTuple):
     last_id: int
     results: tuple[CommandResult, ...]
     failures: tuple[CommandResult, ...]
+    control_results: tuple[ControlResult, ...]
 
 
 class Commands:
@@ -36,6 +38,7 @@ class Commands:
         targets: Targets,
         source: FrameSource,
         timeline: Timeline,
+        announcer: Announcer,
         max_targets: int,
         meter: metrics.Meter,
         reserve_memory: ReserveMemory,
@@ -45,7 +48,9 @@ class Commands:
         self.schedule = CommandSchedule(source, timeline, self._failures.append)
         self.late_boxes = LateBoxes(targets, source, timeline, self._failures.append)
         self._results: ResultCache[CommandResult] = ResultCache()
+        self._control_results = ControlResults()
         self._last_id = 0
+        self._announcer = announcer
         self._targets = targets
         self._timeline = timeline
         self._max_targets = max_targets
@@ -65,7 +70,13 @@ class Commands:
     @property
     def room(self) -> int:
         """How many more targets the session may have, beside those that have been promised."""
-        return self._max_targets - len(self._known_ids())
+        return self._max_targets - len(self.known_ids())
+
+    def known_ids(self) -> set[str]:
+        """The targets, with those that have been added and are not tracked yet."""
+        known = {*self._targets.ids, *(each.target_id for each in self.late_boxes.catching_up)}
+        known.update(each.target_id for each in self.schedule.pending if each.command.adds)
+        return known
 
     def handle(self, command: Command, next_frame_id: int) -> CommandResult:
         cached = self._results.get(command.command_id)
@@ -76,6 +87,8 @@ class Commands:
             check_name("the target id", command.target_id)
             target_id = command.target_id
             pending = self._accept(command, next_frame_id)
+            if command.adds:
+                self._announcer.on_added(command)
             result = CommandResult(command.command_id, target_id, pending=pending)
         except (Refusal, InvalidBoxError) as error:
             result = CommandResult(command.command_id, target_id, command_failure(error))
@@ -86,6 +99,14 @@ class Commands:
         if command.command_id > self._last_id:
             self._last_id = command.command_id
             self._results.keep(command.command_id, result)
+        return result
+
+    def handle_control(self, command: Command, checksum: int, next_frame_id: int) -> CommandResult:
+        """For a command that has a request id in place of a command id."""
+        result = self._control_results.get(command.request_id, checksum)
+        if result is None:
+            result = self.handle(command, next_frame_id)._replace(request_id=command.request_id)
+            self._control_results.keep(result, checksum)
         return result
 
     def take_due(self) -> tuple[list[PendingCommand], list[PendingCommand]]:
@@ -117,14 +138,16 @@ class Commands:
 
     def save(self) -> SavedCommands:
         pending = *self.late_boxes.save_commands(), *(each.save() for each in self.schedule.pending)
-        results = tuple(self._results.values())
-        return SavedCommands(pending, self._last_id, results, tuple(self._failures))
+        results, failures = tuple(self._results.values()), tuple(self._failures)
+        control_results = self._control_results.save()
+        return SavedCommands(pending, self._last_id, results, failures, control_results)
 
     def restore(self, saved: SavedCommands) -> None:
         self._last_id = saved.last_id
         for result in saved.results:
             self._results.keep(result.command_id, result)
         self._failures.extend(saved.failures)
+        self._control_results.restore(saved.control_results)
         for pending in map(PendingCommand.restore, saved.pending):
             if pending.drawn_at and not pending.command.detects:
                 self.late_boxes.restore(pending)
@@ -145,6 +168,7 @@ class Commands:
             self.schedule.cancel(command.target_id)
             self.late_boxes.cancel(command.target_id)
             self._targets.remove(command.target_id)
+            self._announcer.on_removed(command.target_id)
             return False
         self._check_room(command)
         pending = self.schedule.locate(command, next_frame_id)
@@ -187,13 +211,8 @@ class Commands:
             message = "a command names its frame by id or by time, not by both"
             raise Refusal(Reason.INVALID_REQUEST, message)
 
-    def _known_ids(self) -> set[str]:
-        known = {*self._targets.ids, *(each.target_id for each in self.late_boxes.catching_up)}
-        known.update(each.target_id for each in self.schedule.pending if each.command.adds)
-        return known
-
     def _check_target(self, command: Command) -> None:
-        target_id, known = command.target_id, self._known_ids()
+        target_id, known = command.target_id, self.known_ids()
         if not command.adds and target_id not in known:
             raise unknown_target(target_id)
         if command.adds and target_id in known:

@@ -34,6 +34,8 @@ class Command(NamedTuple):
     batch: DetectionBatch = DetectionBatch()
     origin: Origin = Origin.CALLER
     """It differs only for the server's own add, which restarts a target after a crash."""
+    request_id: str = ""
+    """It has one if it came from a Control call, and not from the session's sender."""
 
     @property
     def adds(self) -> bool:
@@ -126,7 +128,10 @@ class PendingCommand:
         return rescaled(Box.checked(self.command.box, *drawn_on), drawn_on, size)
 
     def failed(self, error: Refusal | InvalidBoxError) -> CommandResult:
-        return CommandResult(self.command.command_id, self.target_id, command_failure(error))
+        command, failure = self.command, command_failure(error)
+        return CommandResult(
+            command.command_id, self.target_id, failure, request_id=command.request_id
+        )
 
     def save(self, carried_box: Box | None = None) -> SavedCommand:
         # A frame that has no result yet is sent again after a resume.

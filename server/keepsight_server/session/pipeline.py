@@ -14,6 +14,8 @@ from ..telemetry import metrics
 from .backlog import Backlog
 from .commands import Commands
 from .detections import Detections
+from .events import Announcer
+from .frame_rate import FrameRate
 from .result_cache import ResultCache
 from .results import FrameOutcome, FrameResult, Held, TargetResult, Timing
 from .targets import Targets
@@ -29,6 +31,7 @@ class Progress(NamedTuple):
     last_frame_age_seconds: float | None
     frame_count: int
     skipped_count: int
+    frame_rate: float
 
 
 class _Processed(NamedTuple):
@@ -56,15 +59,20 @@ class FramePipeline:
         targets: Targets,
         commands: Commands,
         detections: Detections,
+        announcer: Announcer,
         meter: metrics.Meter,
     ) -> None:
         self.next_frame_id = 0
         """A frame with a lower id is a resend, or is out of order."""
+        self.last_decoded: ReadyFrame | None = None
+        """The newest good frame, if it is video that was decoded."""
+        self.rate = FrameRate()
         self._source = source
         self._timeline = timeline
         self._targets = targets
         self._commands = commands
         self._detections = detections
+        self._announcer = announcer
         self._schedule = commands.schedule
         self._late_boxes = commands.late_boxes
         self._meter = meter
@@ -82,6 +90,11 @@ class FramePipeline:
     @property
     def has_targets(self) -> bool:
         return self._targets.need_frames or bool(self._late_boxes.catching_up)
+
+    @property
+    def awaits_replay(self) -> bool:
+        """After a resume, the sender has not yet sent its recent video again."""
+        return self._last_frame_id is not None and self.next_frame_id <= self._last_frame_id
 
     @property
     def held(self) -> Held | None:
@@ -105,9 +118,14 @@ class FramePipeline:
         started = perf_counter()
         return self._answer_all(self._source.flush(self._needs_pictures), started, Backlog.NOTHING)
 
+    def sample_rate(self) -> None:
+        if self._last_arrival is not None:
+            self.rate.sample(self._frame_count, self._last_arrival)
+
     def save(self) -> Progress:
         age = None if self._last_arrival is None else perf_counter() - self._last_arrival
-        return Progress(self._last_frame_id, age, self._frame_count, self._skipped_count)
+        counts = self._frame_count, self._skipped_count
+        return Progress(self._last_frame_id, age, *counts, self.rate.per_second)
 
     def save_results(self) -> tuple[FrameResult, ...]:
         return tuple(self._results.values())
@@ -133,7 +151,8 @@ class FramePipeline:
     def _note_arrival(self, frame: EncodedFrame) -> None:
         self.next_frame_id = frame.frame_id + 1
         self._last_frame_id = max(frame.frame_id, self._last_frame_id or 0)
-        self._last_arrival = frame.arrived
+        if not frame.decode_only:  # a replay does not mean that the camera is alive
+            self._last_arrival = frame.arrived
         if self._schedule.pending and not (frame.decode_only or frame.frame_id in self._results):
             self._schedule.on_frame_arrived(frame.frame_id)
 
@@ -176,6 +195,8 @@ class FramePipeline:
         processed = self._process(ready, source_seconds, may_skip)
         if processed.error or ready.awaits_keyframe:
             self._schedule.on_bad_frame()
+        else:
+            self.last_decoded = ready if ready.decoded else None
         if frame.batch:
             self._detections.account_for(frame.batch, used=processed.outcome in _SEEN_OUTCOMES)
         queue_seconds = started - frame.arrived
@@ -189,8 +210,11 @@ class FramePipeline:
             Timing.of(queue_seconds, processed.decode_seconds, processed.track_seconds),
             self._commands.take_failures(),
             processed.left_out_count,
+            self._frame_count + 1,
         )
         self._results.keep(frame.frame_id, result)
+        if processed.outcome in _SEEN_OUTCOMES:
+            self._announcer.on_result(result, self._timeline.now, self._commands.known_ids)
         self._count(processed, queue_seconds, perf_counter() - frame.arrived)
         return result
 

@@ -9,9 +9,12 @@ from keepsight_trackers import Origin
 
 from ..media.frames import Size
 from .pending import CommandState, SavedCommand
+from .pipeline import Progress
 from .results import FrameResult, TargetResult, TargetState
 from .saved import SessionRecord
 from .target_record import SavedTarget
+
+_MAX_SEQUENCE = 1 << 62  # whatever a client claims, there is room to count on
 
 
 def reconcile(
@@ -42,6 +45,12 @@ def reconcile(
             targets[target_id] = _updated(targets[target_id], reported[target_id], size)
     alive = [each for each in targets.values() if each.result.state is not TargetState.ENDED]
     return alive, [_by_frame_id(each) if _are_late_detections(each) else each for each in commands]
+
+
+def reconcile_progress(record: SessionRecord, last_result: FrameResult | None) -> Progress:
+    """Counts the frames that were answered after the record, so that sequences go on rising."""
+    answered_count = min(last_result.sequence, _MAX_SEQUENCE) if last_result else 0
+    return record.progress._replace(frame_count=max(record.progress.frame_count, answered_count))
 
 
 def _follow_detector(targets: dict[str, SavedTarget], result: FrameResult, size: Size) -> None:

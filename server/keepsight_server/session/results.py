@@ -60,6 +60,7 @@ class CommandResult(NamedTuple):
     pending: bool = False
     durable: bool = False
     """The runner sets this on its copy, once it has saved the session."""
+    request_id: str = ""
 
     @property
     def needs_saving(self) -> bool:
@@ -90,7 +91,14 @@ class FrameResult(NamedTuple):
     error: Failure | None = None
     timing: Timing | None = None
     failed_commands: tuple[CommandResult, ...] = ()
+    """Those with a request id are the protocol's `failed_controls`."""
     left_out_count: int = 0
+    sequence: int = 0
+
+    @property
+    def shows_targets(self) -> bool:
+        """The frame was good, and `targets` has all that there are."""
+        return self.outcome in (FrameOutcome.TRACKED, FrameOutcome.NO_TARGETS)
 
 
 class Held(NamedTuple):

@@ -1,10 +1,10 @@
 """A session as it is saved: the record, which must last, and the snapshot, which is a cache."""
 
-import time
 from typing import NamedTuple
 
 from ..media.frames import EncodedFrame
 from .commands import SavedCommands
+from .events import Event
 from .options import SessionOptions
 from .pipeline import Progress
 from .results import FrameResult
@@ -22,6 +22,8 @@ class SessionRecord(NamedTuple):
     progress: Progress
     targets: SavedTargets
     commands: SavedCommands
+    announced: tuple[Event, ...]
+    stall_timeout_seconds: float
 
 
 class SessionSnapshot(NamedTuple):
@@ -33,12 +35,3 @@ class SessionSnapshot(NamedTuple):
     timeline: SavedTimeline
     results: tuple[FrameResult, ...] = ()
     frames: tuple[EncodedFrame, ...] = ()
-
-
-def now_unix_us() -> int:
-    return time.time_ns() // 1000
-
-
-def seconds_since(unix_us: int) -> float:
-    """It is never negative, though another machine's clock may be ahead."""
-    return max(time.time() - unix_us / 1e6, 0.0)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 
-from ..errors import Refusal, frame_not_available
+from ..errors import frame_not_available
 from ..media.frames import EncodedFrame
 from ..media.source import FrameSource
 from .pending import Command, CommandState, PendingCommand
@@ -109,7 +109,7 @@ class CommandSchedule:
         if frame_id < next_frame_id:
             if command.detects and (stamp := self._timeline.estimate(frame_id)):
                 return _late(command, stamp)
-            raise self._out_of_reach(f"frame {frame_id}")
+            raise self._timeline.out_of_reach(f"frame {frame_id}")
         return PendingCommand(command, CommandState.AWAITING_FRAME, frame_id)
 
     def _locate_by_time(self, command: Command, time_us: int, next_frame_id: int) -> PendingCommand:
@@ -123,7 +123,7 @@ class CommandSchedule:
                 raise frame_not_available(problem)
             if not 0 < time_us - newest.time_us <= _MAX_AHEAD_US:
                 time = f"time {time_us / 1e6:f} s (the newest is {newest.time_us / 1e6:f} s)"
-                raise self._out_of_reach(time)
+                raise self._timeline.out_of_reach(time)
         return PendingCommand(command, CommandState.AWAITING_TIME, next_frame_id)
 
     def _is_at_time(self, pending: PendingCommand, frame: EncodedFrame) -> bool:
@@ -135,10 +135,6 @@ class CommandSchedule:
             return ahead_us <= self._timeline.half_interval_us
         self._fail(pending, f"no frame was captured near time {time_us / 1e6:f} s")
         return False
-
-    def _out_of_reach(self, frame: str) -> Refusal:
-        span = self._timeline.span_seconds
-        return frame_not_available(f"{frame} is not among the good frames of the last {span:g} s")
 
     def _fail(self, pending: PendingCommand, cause: str) -> None:
         self._pending.remove(pending)

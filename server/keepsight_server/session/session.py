@@ -1,20 +1,24 @@
 """One camera: the only class here that the rest of the server calls."""
 
 from ..media.frames import EncodedFrame
+from ..media.pictures import FrameExcerpt
 from ..media.source import FrameSource, ReserveMemory
 from ..media.stills import StillSource
 from ..media.video import VideoSource
 from ..settings import Settings
 from ..telemetry import metrics
 from .backlog import Backlog
+from .clock import now_unix_us, seconds_since
 from .commands import Commands
 from .detections import Detections
+from .events import Announcer
 from .options import Codec, SessionOptions
 from .pending import Command, CommandState, SavedCommand
+from .pictures import Pictures
 from .pipeline import FramePipeline
-from .recovery import reconcile
+from .recovery import reconcile, reconcile_progress
 from .results import CommandResult, FrameResult, Held, Resume
-from .saved import SessionRecord, SessionSnapshot, now_unix_us, seconds_since
+from .saved import SessionRecord, SessionSnapshot
 from .targets import Targets
 from .timeline import Timeline
 
@@ -40,11 +44,16 @@ class Session:
         source = self._source = _new_source(options, settings, reserve_memory)
         timeline = self._timeline = Timeline(settings.history_seconds)
         targets = self._targets = Targets(options, meter)
-        self._commands = Commands(
-            targets, source, timeline, settings.max_targets, meter, reserve_memory
+        announcer = self.announcer = Announcer(meter)
+        commands = self._commands = Commands(
+            targets, source, timeline, announcer, settings.max_targets, meter, reserve_memory
         )
-        detections = Detections(targets, self._commands, source, timeline, meter, reserve_memory)
-        self._pipeline = FramePipeline(source, timeline, targets, self._commands, detections, meter)
+        detections = Detections(targets, commands, source, timeline, meter, reserve_memory)
+        self._pipeline = FramePipeline(
+            source, timeline, targets, commands, detections, announcer, meter
+        )
+        self._pictures = Pictures(source, timeline, options.quarter_turns)
+        self._least_stall_timeout = settings.stall_timeout
 
     # Frames and commands.
 
@@ -57,7 +66,11 @@ class Session:
         )
 
     def handle_command(self, command: Command) -> CommandResult:
-        return self._commands.handle(command, min(self._pipeline.next_frame_id, _MAX_FRAME_ID))
+        return self._commands.handle(command, self._next_frame_id)
+
+    def handle_control(self, command: Command, checksum: int) -> CommandResult:
+        """For a command from another call. Its request id and checksum make a retry harmless."""
+        return self._commands.handle_control(command, checksum, self._next_frame_id)
 
     def flush(self) -> list[FrameResult | Held]:
         """Answers the frames that wait for later video packets."""
@@ -89,6 +102,36 @@ class Session:
         """Drops the targets, which also takes them out of the metrics."""
         self._targets.clear()
 
+    # For those who look on.
+
+    def recent_results(self) -> tuple[FrameResult, ...]:
+        """Oldest first. Any thread may ask."""
+        return self._pipeline.save_results()
+
+    def excerpt(self, frame_id: int | None = None, allow_older: bool = False) -> FrameExcerpt:
+        """What a recent frame's picture can be made from. Raises a Refusal."""
+        return self._pictures.excerpt(frame_id, allow_older, self._pipeline.last_decoded)
+
+    def sample_rate(self) -> None:
+        """To be called about once a second."""
+        self._pipeline.sample_rate()
+
+    @property
+    def awaits_replay(self) -> bool:
+        return self._pipeline.awaits_replay
+
+    @property
+    def frame_count(self) -> int:
+        return self._pipeline.save().frame_count
+
+    @property
+    def seconds_until_stall(self) -> float:
+        """It is negative once the session has stalled. Any thread may read it."""
+        idle_seconds = self._pipeline.save().last_frame_age_seconds
+        if idle_seconds is None:
+            idle_seconds = seconds_since(self.created_unix_us)
+        return self._stall_timeout - idle_seconds
+
     # Memory.
 
     @property
@@ -98,7 +141,7 @@ class Session:
 
     def memory_bytes(self) -> int:
         """An estimate of all that the session holds. Any thread may ask."""
-        parts = (self._source, self._targets, self._commands, self._pipeline)
+        parts = (self._source, self._targets, self._commands, self._pipeline, self.announcer)
         return _OWN_BYTES + self.history_bytes + sum(each.memory_bytes for each in parts)
 
     def trim_history(self, max_bytes: int) -> None:
@@ -120,6 +163,8 @@ class Session:
             self._pipeline.save(),
             self._targets.save(self._timeline.now, self._commands.late_boxes.save_target()),
             self._commands.save(),
+            self.announcer.save(),
+            self._stall_timeout,
         )
 
     def snapshot(self, final: bool) -> SessionSnapshot:
@@ -143,6 +188,9 @@ class Session:
         the newest result that the client received.
         """
         self.created_unix_us = record.created_unix_us
+        self.announcer.restore(record.announced)
+        is_slow = record.stall_timeout_seconds > self._least_stall_timeout
+        self._pipeline.rate.restore(record.progress.frame_rate, is_trusted=is_slow)
         if snapshot and not self._targets.restore(
             snapshot.record.targets, snapshot.trackers, snapshot.timeline.seconds
         ):
@@ -152,6 +200,14 @@ class Session:
         if snapshot and released and snapshot.record == record and not behind:
             return self._restore_exactly(snapshot)
         return self._recover(record, snapshot, last_result)
+
+    @property
+    def _next_frame_id(self) -> int:
+        return min(self._pipeline.next_frame_id, _MAX_FRAME_ID)
+
+    @property
+    def _stall_timeout(self) -> float:
+        return self._pipeline.rate.stall_timeout(self._least_stall_timeout)
 
     def _restore_exactly(self, snapshot: SessionSnapshot) -> Resume:
         record = snapshot.record
@@ -176,6 +232,7 @@ class Session:
         restarts = self._targets.recover(latest, record.targets.frame_id, self._timeline.now)
         due = [SavedCommand(command, CommandState.DUE) for command in restarts]
         self._commands.restore(record.commands._replace(pending=(*due, *pending)))
+        record = record._replace(progress=reconcile_progress(record, last_result))
         self._restore_pipeline(record, (), last_result.frame_id if last_result else None)
         kept_a_tracker = any(map(self._targets.has_tracker, self._targets.ids))
         from_snapshot = snapshot and (kept_a_tracker or not record.targets.targets)

@@ -2,10 +2,12 @@
 
 from collections import deque
 from itertools import takewhile
+from time import perf_counter
 from typing import NamedTuple
 
 from keepsight_trackers import Clock
 
+from ..errors import Refusal, frame_not_available
 from ..media.frames import EncodedFrame, Size
 from ..media.packets import MAX_HELD
 
@@ -47,6 +49,8 @@ class Timeline:
         self._clock = Clock()
         self._before_crash: FrameStamp | None = None
         """The last frame that was answered before a crash lost the stamps."""
+        self._holds: deque[tuple[float, float]] = deque(maxlen=_MAX_STAMPS)
+        """For each picture handed out: until when its frame stays, and the frame's own time."""
 
     @property
     def now(self) -> float:
@@ -87,9 +91,22 @@ class Timeline:
         now, stamps = self._clock.now, self._stamps
         stamp = FrameStamp(frame.frame_id, now, frame.time_us, size, skipped)
         stamps.append(stamp)
-        while len(stamps) > _MIN_STAMPS and stamps[1].seconds < now - self.span_seconds:
+        kept_from = now - self.span_seconds
+        if self._holds:
+            kept_from = min(kept_from, self._oldest_held_seconds())
+        while len(stamps) > _MIN_STAMPS and stamps[1].seconds < kept_from:
             stamps.popleft()
         return stamp
+
+    def hold(self, stamp: FrameStamp) -> None:
+        """Keeps a frame within reach for one span of real time, however fast the frames come."""
+        while self._holds and self._holds[-1][1] >= stamp.seconds:
+            self._holds.pop()  # this hold covers that one
+        self._holds.append((perf_counter() + self.span_seconds, stamp.seconds))
+
+    def out_of_reach(self, frame: str) -> Refusal:
+        span = self.span_seconds
+        return frame_not_available(f"{frame} is not among the good frames of the last {span:g} s")
 
     def find(self, frame_id: int) -> FrameStamp | None:
         return next((each for each in reversed(self._stamps) if each.frame_id == frame_id), None)
@@ -142,3 +159,8 @@ class Timeline:
         last_time = None if saved.last_time_us is None else saved.last_time_us / 1e6
         self._clock = Clock(saved.seconds, saved.interval_seconds, last_time)
         self._stamps.extend(saved.stamps)
+
+    def _oldest_held_seconds(self) -> float:
+        while self._holds and self._holds[0][0] < perf_counter():
+            self._holds.popleft()
+        return self._holds[0][1] if self._holds else self.now

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from .events import EventPage, EventWrite
 from .leases import next_serial, serial_of
 
 # The lease of a deleted session. The marker holds only a serial, and expires. It stops a former
@@ -53,24 +54,36 @@ class Store(ABC):
 
     @abstractmethod
     def write(
-        self, key: Key, expected: str, entry: Entry, snapshot: bytes | None, ttl: float
+        self,
+        key: Key,
+        expected: str,
+        entry: Entry,
+        snapshot: bytes | None,
+        ttl: float,
+        events: EventWrite | None = None,
     ) -> bool:
         """Writes if the stored lease is `expected` or there is none. None keeps the snapshot.
 
-        Expect DELETED to create a session. The session expires after `ttl` seconds.
+        Expect DELETED to create a session. The session expires after `ttl` seconds. The events are
+        written in the same transaction.
         """
 
     @abstractmethod
     def take(self, key: Key, expected: str, lease: str, ttl: float) -> tuple[bytes, bytes] | None:
         """Replaces the lease if it is `expected`, and returns the record and the snapshot."""
 
-    def delete(self, key: Key, expected: str, ttl: float) -> bool:
-        """Replaces the session by a marker for `ttl` seconds, if its lease is `expected`."""
+    def delete(self, key: Key, expected: str, ttl: float, events: EventWrite | None = None) -> bool:
+        """Replaces the session by a marker for `ttl` seconds, if its lease is `expected`.
+
+        `events` are its last. Those that were left for its expiry are dropped.
+        """
         marker = Entry(DELETED, False, b"%d" % next_serial(expected))
-        return self._erase(key, expected, marker, ttl)
+        return self._erase(key, expected, marker, ttl, events)
 
     @abstractmethod
-    def _erase(self, key: Key, expected: str, marker: Entry, ttl: float) -> bool:
+    def _erase(
+        self, key: Key, expected: str, marker: Entry, ttl: float, events: EventWrite | None
+    ) -> bool:
         """Like `write`, but it drops the snapshot, and works when the store is full."""
 
     @abstractmethod
@@ -80,6 +93,25 @@ class Store(ABC):
     @abstractmethod
     def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
         """Returns up to `count` sessions whose ids follow `after`, in order, with their ids."""
+
+    @abstractmethod
+    def read_events(self, principal: str, session_id: str, after: int, count: int) -> EventPage:
+        """Returns up to `count` events past that position. An empty id means every session."""
+
+    @abstractmethod
+    def position_before(self, principal: str, session_id: str, count: int) -> int:
+        """The position that the newest `count` events follow, or 0 if there are no more."""
+
+    @abstractmethod
+    def forget_events(self, key: Key, last: bytes) -> None:
+        """Replaces the events of a session that is gone, if it has any, by that one."""
+
+    @abstractmethod
+    def sweep_events(self, stalled: bytes) -> int:
+        """Logs the stalls and the expiries that are due, and drops events past their retention.
+
+        Returns how many sessions are stalled. `stalled` is the event that says so.
+        """
 
     @abstractmethod
     def purge(self) -> None:

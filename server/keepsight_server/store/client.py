@@ -43,6 +43,7 @@ class StoreClient:
         self._readers = ThreadPoolExecutor(_READ_THREADS, "store-read")
         self._retry_at: float | None = None
         self._full_at: float | None = None
+        self._up_since = monotonic()
 
     @property
     def backing_off(self) -> bool:
@@ -54,6 +55,11 @@ class StoreClient:
     def full(self) -> bool:
         return self._full_at is not None
 
+    @property
+    def steady_seconds(self) -> float:
+        """For how long this worker has been running with the store up."""
+        return monotonic() - self._up_since if self._retry_at is None else 0.0
+
     async def read(self, operation: Callable[[Store], T]) -> T:
         """Reads have threads of their own, so that a listing never delays a command."""
         return await self._call(self._readers, operation)
@@ -63,7 +69,7 @@ class StoreClient:
         result = await self._call(self._writer, operation)
         if self._retry_at is not None and not self.backing_off:
             log("store is back")
-            self._retry_at = None
+            self._retry_at, self._up_since = None, monotonic()
             self._publish_health()
         return result
 

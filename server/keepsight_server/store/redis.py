@@ -15,7 +15,9 @@ import redis
 from redis.backoff import NoBackoff
 from redis.retry import Retry
 
+from . import redis_events
 from .base import Entry, Key, Store, StoreError, StoreFullError
+from .events import EventPage, EventWrite, Retention
 
 _TIMEOUT_SECONDS = 1.0
 _FIELDS = ("lease", "held", "record")
@@ -32,15 +34,17 @@ local time = redis.call('TIME')
 local now = time[1] * 1000 + math.floor(time[2] / 1000)
 """
 # The scripts for one session take the keys that `_run` gives them. Their arguments are its id,
-# the expected lease and the time to live in ms, then fields and their values.
+# the expected lease, the time to live in ms and its events, then fields and their values.
 #
 # A Redis at its `maxmemory` refuses a script only if its first write could use more memory. So the
 # scripts that must work then begin with a write that cannot.
 _PRELUDE = (
     _NOW
+    + redis_events.FUNCTIONS
     + """
 local session, held, detached, erasures = unpack(KEYS)
 local id, expected, ttl = ARGV[1], ARGV[2], tonumber(ARGV[3])
+local events = cjson.decode(ARGV[4])
 local lease = redis.call('HGET', session, 'lease')
 
 local function note_erasure(at)
@@ -59,15 +63,17 @@ local function index()
 end
 
 local function put()
-    redis.call('HSET', session, unpack(ARGV, 4))
+    redis.call('HSET', session, unpack(ARGV, 5))
     redis.call('PEXPIRE', session, ttl)
 end
 """
 )
-_WRITE_WITH_SNAPSHOT = """
+_WRITE_IF_ROOM = """
 if lease and lease ~= expected then return 0 end
 put()
 index()
+if events and expected == '' then close_expired(events) end
+if events then write_events(events, ttl) end
 return 1
 """
 _WRITE_RECORD = """
@@ -75,6 +81,7 @@ if lease and lease ~= expected then return 0 end
 redis.call('PEXPIRE', session, ttl)
 put()
 index()
+if events then write_events(events, ttl) end
 return 1
 """
 _TAKE = """
@@ -91,8 +98,16 @@ put()
 redis.call('ZREM', held, id)
 redis.call('ZREM', detached, id)
 note_erasure(now)
+if events then write_last_events(events) end
 return 1
 """
+_FORGET_EVENTS = """
+if (not lease or lease == '') and has_events_to_forget(events) then
+    write_last_events(events)
+    note_erasure(now)
+end
+"""
+_SWEEP_EVENTS = _NOW + redis_events.FUNCTIONS + "return sweep(cjson.decode(ARGV[1]))"
 _INDEX = """
 ttl = redis.call('PTTL', session)
 if lease and lease ~= '' and ttl > 0 then index() end
@@ -113,7 +128,7 @@ return 1
 
 
 class RedisStore(Store):
-    def __init__(self, url: str, rewrite_interval: float) -> None:
+    def __init__(self, url: str, rewrite_interval: float, retention: Retention) -> None:
         # Such a password would be cut there, and its start dialled and reported as the host.
         if re.match(r"\w+://[^@]*[/?#][^@]*@", url):
             raise StoreError("in the URL's password, write / ? # as %2F %3F %23")
@@ -127,6 +142,7 @@ class RedisStore(Store):
         except ValueError:  # its message can quote the password
             raise StoreError("the URL is not redis://[:PASSWORD@]HOST:PORT[/DB]") from None
         self._rewrite_interval = rewrite_interval
+        self._retention = retention
 
     def prepare(self) -> None:
         """Indexes the sessions that were written without an index."""
@@ -141,19 +157,27 @@ class RedisStore(Store):
         return None if lease is None else Entry(lease.decode(), held == b"1", record)
 
     def write(
-        self, key: Key, expected: str, entry: Entry, snapshot: bytes | None, ttl: float
+        self,
+        key: Key,
+        expected: str,
+        entry: Entry,
+        snapshot: bytes | None,
+        ttl: float,
+        events: EventWrite | None = None,
     ) -> bool:
-        if snapshot is None:
-            return bool(self._run(_WRITE_RECORD, key, expected, ttl, _fields(entry)))
-        fields = [*_fields(entry), "snapshot", snapshot]
-        return bool(self._run(_WRITE_WITH_SNAPSHOT, key, expected, ttl, fields))
+        fields = _fields(entry) + ([] if snapshot is None else ["snapshot", snapshot])
+        grows = snapshot is not None or (events and events.new)
+        script = _WRITE_IF_ROOM if grows else _WRITE_RECORD
+        return bool(self._run(script, key, expected, ttl, fields, events))
 
     def take(self, key: Key, expected: str, lease: str, ttl: float) -> tuple[bytes, bytes] | None:
         found = self._run(_TAKE, key, expected, ttl, ["lease", lease, "held", 1])
         return (found[0], found[1] or b"") if found else None
 
-    def _erase(self, key: Key, expected: str, marker: Entry, ttl: float) -> bool:
-        return bool(self._run(_ERASE, key, expected, ttl, _fields(marker)))
+    def _erase(
+        self, key: Key, expected: str, marker: Entry, ttl: float, events: EventWrite | None
+    ) -> bool:
+        return bool(self._run(_ERASE, key, expected, ttl, _fields(marker), events))
 
     def count_detached(self, principal: str) -> int:
         with self._as_store_error():
@@ -165,6 +189,22 @@ class RedisStore(Store):
         ids = sorted(name.decode() for names in both for name in names)
         entries = ((each, self.read(Key(principal, each))) for each in ids if each > after)
         return list(islice(((each, entry) for each, entry in entries if entry), count))
+
+    def read_events(self, principal: str, session_id: str, after: int, count: int) -> EventPage:
+        with self._as_store_error():
+            return redis_events.read(self._redis, principal, session_id, after, count)
+
+    def position_before(self, principal: str, session_id: str, count: int) -> int:
+        with self._as_store_error():
+            return redis_events.position_before(self._redis, principal, session_id, count)
+
+    def forget_events(self, key: Key, last: bytes) -> None:
+        self._run(_FORGET_EVENTS, key, "", 0, [], EventWrite(new=[last], forget_earlier=True))
+
+    def sweep_events(self, stalled: bytes) -> int:
+        argument = redis_events.sweep_argument(stalled, self._retention)
+        with self._as_store_error():
+            return int(self._redis.eval(_SWEEP_EVENTS, 0, argument))
 
     def purge(self) -> None:
         """Keys expire by themselves, but stay in Redis's files until it writes those anew."""
@@ -190,9 +230,18 @@ class RedisStore(Store):
         if state.get("rdb_saves") or self._redis.config_get("save").get("save"):
             self._redis.bgsave(schedule=True)
 
-    def _run(self, script: str, key: Key, expected: str, ttl: float, fields: list[Any]) -> Any:
+    def _run(
+        self,
+        script: str,
+        key: Key,
+        expected: str,
+        ttl: float,
+        fields: list[Any],
+        events: EventWrite | None = None,
+    ) -> Any:
         keys = [_name(key), *_indexes(key.principal), _ERASURES]
-        arguments = [key.session_id, expected, round(ttl * 1000), *fields]
+        packed = redis_events.write_argument(key, events, self._retention)
+        arguments = [key.session_id, expected, round(ttl * 1000), packed, *fields]
         with self._as_store_error():
             return self._redis.eval(_PRELUDE + script, len(keys), *keys, *arguments)
 

@@ -4,7 +4,9 @@ import time
 from pathlib import Path
 
 from .base import DELETED, Entry, Key, Store
+from .events import EventPage, EventWrite, Retention
 from .sqlite_database import Database
+from .sqlite_events import EVENTS_SCHEMA, SqliteEvents
 
 # Snapshots have a table of their own, or every write of a record would rewrite one too.
 _SCHEMA = """
@@ -22,8 +24,9 @@ _LIVE = f"lease != '{DELETED}' AND principal = ?"
 
 
 class SqliteStore(Store):
-    def __init__(self, path: Path) -> None:
-        self._db = Database(path, _SCHEMA)
+    def __init__(self, path: Path, retention: Retention) -> None:
+        self._db = Database(path, _SCHEMA + EVENTS_SCHEMA)
+        self._events = SqliteEvents(self._db, retention)
 
     def prepare(self) -> None:
         self._db.note_deletion()  # a server may have been killed before it could scrub
@@ -34,10 +37,26 @@ class SqliteStore(Store):
         return found[0][1] if found else None
 
     def write(
-        self, key: Key, expected: str, entry: Entry, snapshot: bytes | None, ttl: float
+        self,
+        key: Key,
+        expected: str,
+        entry: Entry,
+        snapshot: bytes | None,
+        ttl: float,
+        events: EventWrite | None = None,
     ) -> bool:
-        growth = None if snapshot is None else len(entry.record) + len(snapshot)
-        return self._db.transact(lambda: self._write(key, expected, entry, snapshot, ttl), growth)
+        def write() -> bool:
+            is_new = events is not None and expected == DELETED and self.read(key) is None
+            if is_new:
+                self._events.close_expired(key)
+            written = self._write(key, expected, entry, snapshot, ttl)
+            if written and events:
+                self._events.write(key, events)
+            return written
+
+        added = [*([] if snapshot is None else [snapshot]), *(events.new if events else ())]
+        growth = len(entry.record) + sum(map(len, added)) if added else None
+        return self._db.transact(write, growth)
 
     def take(self, key: Key, expected: str, lease: str, ttl: float) -> tuple[bytes, bytes] | None:
         def replace_lease() -> tuple[bytes, bytes] | None:
@@ -51,8 +70,16 @@ class SqliteStore(Store):
 
         return self._db.transact(replace_lease)
 
-    def _erase(self, key: Key, expected: str, marker: Entry, ttl: float) -> bool:
-        erased = self._db.transact(lambda: self._write(key, expected, marker, b"", ttl))
+    def _erase(
+        self, key: Key, expected: str, marker: Entry, ttl: float, events: EventWrite | None
+    ) -> bool:
+        def erase() -> bool:
+            written = self._write(key, expected, marker, b"", ttl)
+            if written and events:
+                self._events.write_last(key, events)
+            return written
+
+        erased = self._db.transact(erase)
         self._db.note_deletion()
         return erased
 
@@ -62,6 +89,22 @@ class SqliteStore(Store):
 
     def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
         return self._select(f"{_LIVE} AND id > ? ORDER BY id LIMIT ?", principal, after, count)
+
+    def read_events(self, principal: str, session_id: str, after: int, count: int) -> EventPage:
+        return self._events.read(principal, session_id, after, count)
+
+    def position_before(self, principal: str, session_id: str, count: int) -> int:
+        return self._events.position_before(principal, session_id, count)
+
+    def forget_events(self, key: Key, last: bytes) -> None:
+        def forget() -> None:
+            if self.read(key) is None:
+                self._events.forget(key, last)
+
+        self._db.transact(forget)
+
+    def sweep_events(self, stalled: bytes) -> int:
+        return self._db.transact(lambda: self._events.sweep(stalled))
 
     def purge(self) -> None:
         expired = "DELETE FROM sessions WHERE expires <= ?"

@@ -66,6 +66,11 @@ OPENS = Metric(
     (*_RESUMES, "redirected", "not_found", "exhausted", "refused"),
 )
 SESSIONS = Metric("sessions_active", "gauge", "Open sessions.", per_worker=True)
+STALLED = Metric("sessions_stalled", "gauge", "Sessions in the store whose frames have stopped.")
+WATCHERS = Metric("watchers", "gauge", "Open Watch calls.")
+WATCH_MISSED = Metric("watch_results_missed", "counter", "Results that watchers did not get.")
+PICTURES = Metric("pictures", "counter", "Pictures made.", "kind", ("preview", "single"))
+EVENTS_DROPPED = Metric("events_dropped", "counter", "Events lost in a long outage of the store.")
 SNAPSHOTS = Metric("snapshots", "counter", "Snapshots written to the store.")
 STORE_ERRORS = Metric("store_errors", "counter", "Store calls that failed.")
 BUSY = Metric(
@@ -92,6 +97,7 @@ EXPORTED = (
     *(LATENCY, STAGE, FRAMES, COMMANDS, TARGETS, OCCLUSIONS, RECOVERIES, OPENS, SESSIONS),
     *(SNAPSHOTS, STORE_ERRORS, BUSY, RESTARTS, READY),
     *(DETECTION_BATCHES, DETECTOR_TARGETS, LEFT_OUT),
+    *(STALLED, WATCHERS, WATCH_MISSED, PICTURES, EVENTS_DROPPED),
     *(MEMORY_BUDGET, MEMORY_USED, MEMORY_HISTORY, HISTORY_TRIMS, MEMORY_REFUSALS),
 )
 _SERIES = [(metric, value) for metric in (*EXPORTED, STORE_DOWN) for value in metric.values]

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from keepsight.v1 import tracking_pb2 as keepsight_dot_v1_dot_tracking__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"keepsight/storage/v1/storage.proto\x12\x14keepsight.storage.v1\x1a\x1bkeepsight/v1/tracking.proto\"\xe2\x04\n\x06Record\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.keepsight.v1.Session\x12\x15\n\rsaved_unix_us\x18\x02 \x01(\x03\x12\x1d\n\x10tracked_frame_id\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12 \n\x04size\x18\x04 \x01(\x0b\x32\x12.keepsight.v1.Size\x12\x35\n\x07waiting\x18\x05 \x03(\x0b\x32$.keepsight.storage.v1.PendingCommand\x12\x17\n\x0flast_command_id\x18\x06 \x01(\x04\x12\x34\n\x0f\x63ommand_results\x18\x07 \x03(\x0b\x32\x1b.keepsight.v1.CommandResult\x12\x42\n\x0b\x61ppearances\x18\x08 \x03(\x0b\x32-.keepsight.storage.v1.Record.AppearancesEntry\x12:\n\x07\x64\x65tails\x18\t \x03(\x0b\x32).keepsight.storage.v1.Record.DetailsEntry\x12\x34\n\x0f\x66\x61iled_commands\x18\n \x03(\x0b\x32\x1b.keepsight.v1.CommandResult\x1a\x32\n\x10\x41ppearancesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x06:\x02\x38\x01\x1aS\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.keepsight.storage.v1.TargetDetails:\x02\x38\x01\x42\x13\n\x11_tracked_frame_id\"=\n\rTargetDetails\x12\x10\n\x08portrait\x18\x01 \x01(\x0c\x12\x1a\n\x12visibility_seconds\x18\x02 \x01(\x01\"\xdf\x01\n\x0ePendingCommand\x12&\n\x07\x63ommand\x18\x01 \x01(\x0b\x32\x15.keepsight.v1.Command\x12\x10\n\x08\x66rame_id\x18\x02 \x01(\x04\x12\x0b\n\x03\x64ue\x18\x03 \x01(\x08\x12\x32\n\x08\x64rawn_at\x18\x04 \x01(\x0b\x32 .keepsight.storage.v1.FrameStamp\x12&\n\x0b\x63\x61rried_box\x18\x05 \x01(\x0b\x32\x11.keepsight.v1.Box\x12*\n\x06origin\x18\x06 \x01(\x0e\x32\x1a.keepsight.v1.TargetOrigin\"\x84\x01\n\nFrameStamp\x12\x10\n\x08\x66rame_id\x18\x01 \x01(\x04\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x14\n\x07time_us\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12 \n\x04size\x18\x04 \x01(\x0b\x32\x12.keepsight.v1.Size\x12\x0f\n\x07skipped\x18\x05 \x01(\x08\x42\n\n\x08_time_us\"\xbe\x02\n\x08Snapshot\x12\x0f\n\x07version\x18\x01 \x01(\r\x12,\n\x06record\x18\x02 \x01(\x0b\x32\x1c.keepsight.storage.v1.Record\x12\x10\n\x08trackers\x18\x03 \x01(\x0c\x12\x32\n\x07replies\x18\x04 \x03(\x0b\x32!.keepsight.storage.v1.CachedReply\x12\x31\n\x07moments\x18\x05 \x03(\x0b\x32 .keepsight.storage.v1.FrameStamp\x12\x18\n\x10interval_seconds\x18\x06 \x01(\x01\x12\x19\n\x0clast_time_us\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12#\n\x06\x66rames\x18\x08 \x03(\x0b\x32\x13.keepsight.v1.Frame\x12\x0f\n\x07seconds\x18\t \x01(\x01\x42\x0f\n\r_last_time_us\"1\n\x0b\x43\x61\x63hedReply\x12\x10\n\x08\x66rame_id\x18\x01 \x01(\x04\x12\x10\n\x08response\x18\x02 \x01(\x0c\x42.Z,keepsight/gen/keepsight/storage/v1;storagev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\"keepsight/storage/v1/storage.proto\x12\x14keepsight.storage.v1\x1a\x1bkeepsight/v1/tracking.proto\"\xc8\x05\n\x06Record\x12&\n\x07session\x18\x01 \x01(\x0b\x32\x15.keepsight.v1.Session\x12\x15\n\rsaved_unix_us\x18\x02 \x01(\x03\x12\x1d\n\x10tracked_frame_id\x18\x03 \x01(\x04H\x00\x88\x01\x01\x12 \n\x04size\x18\x04 \x01(\x0b\x32\x12.keepsight.v1.Size\x12\x35\n\x07waiting\x18\x05 \x03(\x0b\x32$.keepsight.storage.v1.PendingCommand\x12\x17\n\x0flast_command_id\x18\x06 \x01(\x04\x12\x34\n\x0f\x63ommand_results\x18\x07 \x03(\x0b\x32\x1b.keepsight.v1.CommandResult\x12\x42\n\x0b\x61ppearances\x18\x08 \x03(\x0b\x32-.keepsight.storage.v1.Record.AppearancesEntry\x12:\n\x07\x64\x65tails\x18\t \x03(\x0b\x32).keepsight.storage.v1.Record.DetailsEntry\x12\x34\n\x0f\x66\x61iled_commands\x18\n \x03(\x0b\x32\x1b.keepsight.v1.CommandResult\x12<\n\x0f\x63ontrol_results\x18\x0b \x03(\x0b\x32#.keepsight.storage.v1.ControlResult\x12&\n\tannounced\x18\x0c \x03(\x0b\x32\x13.keepsight.v1.Event\x1a\x32\n\x10\x41ppearancesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x06:\x02\x38\x01\x1aS\n\x0c\x44\x65tailsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\x32\n\x05value\x18\x02 \x01(\x0b\x32#.keepsight.storage.v1.TargetDetails:\x02\x38\x01\x42\x13\n\x11_tracked_frame_id\"g\n\rControlResult\x12+\n\x06result\x18\x01 \x01(\x0b\x32\x1b.keepsight.v1.CommandResult\x12\x10\n\x08\x63hecksum\x18\x02 \x01(\x07\x12\x17\n\x0fhandled_unix_us\x18\x03 \x01(\x03\"=\n\rTargetDetails\x12\x10\n\x08portrait\x18\x01 \x01(\x0c\x12\x1a\n\x12visibility_seconds\x18\x02 \x01(\x01\"\xf3\x01\n\x0ePendingCommand\x12&\n\x07\x63ommand\x18\x01 \x01(\x0b\x32\x15.keepsight.v1.Command\x12\x10\n\x08\x66rame_id\x18\x02 \x01(\x04\x12\x0b\n\x03\x64ue\x18\x03 \x01(\x08\x12\x32\n\x08\x64rawn_at\x18\x04 \x01(\x0b\x32 .keepsight.storage.v1.FrameStamp\x12&\n\x0b\x63\x61rried_box\x18\x05 \x01(\x0b\x32\x11.keepsight.v1.Box\x12*\n\x06origin\x18\x06 \x01(\x0e\x32\x1a.keepsight.v1.TargetOrigin\x12\x12\n\nrequest_id\x18\x07 \x01(\t\"\x84\x01\n\nFrameStamp\x12\x10\n\x08\x66rame_id\x18\x01 \x01(\x04\x12\x0f\n\x07seconds\x18\x02 \x01(\x01\x12\x14\n\x07time_us\x18\x03 \x01(\x03H\x00\x88\x01\x01\x12 \n\x04size\x18\x04 \x01(\x0b\x32\x12.keepsight.v1.Size\x12\x0f\n\x07skipped\x18\x05 \x01(\x08\x42\n\n\x08_time_us\"\xbe\x02\n\x08Snapshot\x12\x0f\n\x07version\x18\x01 \x01(\r\x12,\n\x06record\x18\x02 \x01(\x0b\x32\x1c.keepsight.storage.v1.Record\x12\x10\n\x08trackers\x18\x03 \x01(\x0c\x12\x32\n\x07replies\x18\x04 \x03(\x0b\x32!.keepsight.storage.v1.CachedReply\x12\x31\n\x07moments\x18\x05 \x03(\x0b\x32 .keepsight.storage.v1.FrameStamp\x12\x18\n\x10interval_seconds\x18\x06 \x01(\x01\x12\x19\n\x0clast_time_us\x18\x07 \x01(\x03H\x00\x88\x01\x01\x12#\n\x06\x66rames\x18\x08 \x03(\x0b\x32\x13.keepsight.v1.Frame\x12\x0f\n\x07seconds\x18\t \x01(\x01\x42\x0f\n\r_last_time_us\"1\n\x0b\x43\x61\x63hedReply\x12\x10\n\x08\x66rame_id\x18\x01 \x01(\x04\x12\x10\n\x08response\x18\x02 \x01(\x0c\x42.Z,keepsight/gen/keepsight/storage/v1;storagev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,19 +38,21 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECORD_DETAILSENTRY']._loaded_options = None
   _globals['_RECORD_DETAILSENTRY']._serialized_options = b'8\001'
   _globals['_RECORD']._serialized_start=90
-  _globals['_RECORD']._serialized_end=700
-  _globals['_RECORD_APPEARANCESENTRY']._serialized_start=544
-  _globals['_RECORD_APPEARANCESENTRY']._serialized_end=594
-  _globals['_RECORD_DETAILSENTRY']._serialized_start=596
-  _globals['_RECORD_DETAILSENTRY']._serialized_end=679
-  _globals['_TARGETDETAILS']._serialized_start=702
-  _globals['_TARGETDETAILS']._serialized_end=763
-  _globals['_PENDINGCOMMAND']._serialized_start=766
-  _globals['_PENDINGCOMMAND']._serialized_end=989
-  _globals['_FRAMESTAMP']._serialized_start=992
-  _globals['_FRAMESTAMP']._serialized_end=1124
-  _globals['_SNAPSHOT']._serialized_start=1127
-  _globals['_SNAPSHOT']._serialized_end=1445
-  _globals['_CACHEDREPLY']._serialized_start=1447
-  _globals['_CACHEDREPLY']._serialized_end=1496
+  _globals['_RECORD']._serialized_end=802
+  _globals['_RECORD_APPEARANCESENTRY']._serialized_start=646
+  _globals['_RECORD_APPEARANCESENTRY']._serialized_end=696
+  _globals['_RECORD_DETAILSENTRY']._serialized_start=698
+  _globals['_RECORD_DETAILSENTRY']._serialized_end=781
+  _globals['_CONTROLRESULT']._serialized_start=804
+  _globals['_CONTROLRESULT']._serialized_end=907
+  _globals['_TARGETDETAILS']._serialized_start=909
+  _globals['_TARGETDETAILS']._serialized_end=970
+  _globals['_PENDINGCOMMAND']._serialized_start=973
+  _globals['_PENDINGCOMMAND']._serialized_end=1216
+  _globals['_FRAMESTAMP']._serialized_start=1219
+  _globals['_FRAMESTAMP']._serialized_end=1351
+  _globals['_SNAPSHOT']._serialized_start=1354
+  _globals['_SNAPSHOT']._serialized_end=1672
+  _globals['_CACHEDREPLY']._serialized_start=1674
+  _globals['_CACHEDREPLY']._serialized_end=1723
 # @@protoc_insertion_point(module_scope)

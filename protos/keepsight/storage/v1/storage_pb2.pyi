@@ -76,6 +76,8 @@ class Record(_message.Message):
     APPEARANCES_FIELD_NUMBER: _builtins.int
     DETAILS_FIELD_NUMBER: _builtins.int
     FAILED_COMMANDS_FIELD_NUMBER: _builtins.int
+    CONTROL_RESULTS_FIELD_NUMBER: _builtins.int
+    ANNOUNCED_FIELD_NUMBER: _builtins.int
     saved_unix_us: _builtins.int
     """When this was written."""
     tracked_frame_id: _builtins.int
@@ -110,6 +112,16 @@ class Record(_message.Message):
     def failed_commands(self) -> _containers.RepeatedCompositeFieldContainer[_tracking_pb2.CommandResult]:
         """Pending commands that have failed, and that no frame's result has reported yet."""
 
+    @_builtins.property
+    def control_results(self) -> _containers.RepeatedCompositeFieldContainer[Global___ControlResult]:
+        """The results of recent Control calls, oldest first, for retries."""
+
+    @_builtins.property
+    def announced(self) -> _containers.RepeatedCompositeFieldContainer[_tracking_pb2.Event]:
+        """For each target, what the events have said of it: the last kind, with its latest box. The
+        kind is unset if it has not started yet.
+        """
+
     def __init__(
         self,
         *,
@@ -123,16 +135,50 @@ class Record(_message.Message):
         appearances: _abc.Mapping[_builtins.str, _builtins.int] | None = ...,
         details: _abc.Mapping[_builtins.str, Global___TargetDetails] | None = ...,
         failed_commands: _abc.Iterable[_tracking_pb2.CommandResult] | None = ...,
+        control_results: _abc.Iterable[Global___ControlResult] | None = ...,
+        announced: _abc.Iterable[_tracking_pb2.Event] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "appearances", b"appearances", "command_results", b"command_results", "details", b"details", "failed_commands", b"failed_commands", "last_command_id", b"last_command_id", "saved_unix_us", b"saved_unix_us", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id", "waiting", b"waiting"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_tracked_frame_id", b"_tracked_frame_id", "announced", b"announced", "appearances", b"appearances", "command_results", b"command_results", "control_results", b"control_results", "details", b"details", "failed_commands", b"failed_commands", "last_command_id", b"last_command_id", "saved_unix_us", b"saved_unix_us", "session", b"session", "size", b"size", "tracked_frame_id", b"tracked_frame_id", "waiting", b"waiting"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__tracked_frame_id: _TypeAlias = _typing.Literal["tracked_frame_id"]  # noqa: Y015
     _WhichOneofArgType__tracked_frame_id: _TypeAlias = _typing.Literal["_tracked_frame_id", b"_tracked_frame_id"]  # noqa: Y015
     def WhichOneof(self, oneof_group: _WhichOneofArgType__tracked_frame_id) -> _WhichOneofReturnType__tracked_frame_id | None: ...
 
 Global___Record: _TypeAlias = Record  # noqa: Y015
+
+@_typing.final
+class ControlResult(_message.Message):
+    """The result of a Control call."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESULT_FIELD_NUMBER: _builtins.int
+    CHECKSUM_FIELD_NUMBER: _builtins.int
+    HANDLED_UNIX_US_FIELD_NUMBER: _builtins.int
+    checksum: _builtins.int
+    """A CRC-32 of the command, which tells a retry from another command under the same id."""
+    handled_unix_us: _builtins.int
+    """When the command was handled."""
+    @_builtins.property
+    def result(self) -> _tracking_pb2.CommandResult:
+        """The result, with the call's request id."""
+
+    def __init__(
+        self,
+        *,
+        result: _tracking_pb2.CommandResult | None = ...,
+        checksum: _builtins.int = ...,
+        handled_unix_us: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["result", b"result"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checksum", b"checksum", "handled_unix_us", b"handled_unix_us", "result", b"result"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ControlResult: _TypeAlias = ControlResult  # noqa: Y015
 
 @_typing.final
 class TargetDetails(_message.Message):
@@ -172,12 +218,15 @@ class PendingCommand(_message.Message):
     DRAWN_AT_FIELD_NUMBER: _builtins.int
     CARRIED_BOX_FIELD_NUMBER: _builtins.int
     ORIGIN_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
     frame_id: _builtins.int
     """It applies to the first frame with this id or a higher one."""
     due: _builtins.bool
     """That frame has passed, so it applies to the next one tracked."""
     origin: _tracking_pb2.TargetOrigin.ValueType
     """For an add that restarts a target after a crash, who started that target."""
+    request_id: _builtins.str
+    """For a command from a Control call, that call's request id."""
     @_builtins.property
     def command(self) -> _tracking_pb2.Command:
         """The command as received."""
@@ -199,10 +248,11 @@ class PendingCommand(_message.Message):
         drawn_at: Global___FrameStamp | None = ...,
         carried_box: _tracking_pb2.Box | None = ...,
         origin: _tracking_pb2.TargetOrigin.ValueType = ...,
+        request_id: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id", "origin", b"origin"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["carried_box", b"carried_box", "command", b"command", "drawn_at", b"drawn_at", "due", b"due", "frame_id", b"frame_id", "origin", b"origin", "request_id", b"request_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

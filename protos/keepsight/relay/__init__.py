@@ -1,0 +1,1 @@
+"""What the workers of a server or cluster send each other."""

@@ -1,0 +1,111 @@
+"""The relay of one machine: a Unix socket for each worker, in a folder for its owner alone."""
+
+import asyncio
+import os
+import tempfile
+from contextlib import ExitStack, closing, suppress
+from pathlib import Path
+
+from .base import MAX_BACKLOG_BYTES, Relay
+
+# The folders are not beside the database, since a socket's path may have only about 100 bytes.
+_FOLDER_PREFIX = "keepsight-"
+_SOCKET = "relay"
+_OWNER_ONLY = 0o600
+_LENGTH_BYTES = 4
+_READ_BUFFER_BYTES = 1 << 20
+
+
+class SocketRelay(Relay):
+    """An address is the socket's path. Each connection carries messages one way."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self._links: dict[str, _Link] = {}
+        self._incoming: set[asyncio.StreamWriter] = set()
+        self._cleanup = ExitStack()
+
+    async def start(self) -> None:
+        _remove_abandoned_folders()
+        folder = Path(
+            self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX))
+        )
+        self._cleanup.callback(os.close, _lock(folder))
+        path = folder / _SOCKET
+        server = await asyncio.start_unix_server(self._read, path, limit=_READ_BUFFER_BYTES)
+        self._cleanup.callback(server.close)
+        path.chmod(_OWNER_ONLY)
+        self.address = str(path)
+
+    async def close(self) -> None:
+        self._cleanup.close()
+        for writer in self._incoming:
+            writer.close()
+        for link in self._links.values():
+            link.task.cancel()
+        await asyncio.gather(*(each.task for each in self._links.values()), return_exceptions=True)
+
+    def _send_to_other(self, address: str, message: bytes) -> None:
+        if address not in self._links:
+            link = self._links[address] = _Link(address)
+            link.task.add_done_callback(lambda _: self._links.pop(address))
+        self._links[address].send(len(message).to_bytes(_LENGTH_BYTES) + message)
+
+    async def _read(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        self._incoming.add(writer)
+        with closing(writer), suppress(OSError, EOFError):
+            while True:
+                length = int.from_bytes(await reader.readexactly(_LENGTH_BYTES))
+                self._deliver(await reader.readexactly(length))
+        self._incoming.remove(writer)
+
+
+class _Link:
+    """A connection to another worker. Its task ends when that worker is gone."""
+
+    def __init__(self, path: str) -> None:
+        self._unsent = bytearray()
+        self._writer: asyncio.StreamWriter | None = None
+        self.task = asyncio.create_task(self._run(path))
+
+    def send(self, data: bytes) -> None:
+        writer = self._writer
+        if writer is None:
+            if len(self._unsent) < MAX_BACKLOG_BYTES:
+                self._unsent += data
+        elif (
+            not writer.is_closing() and writer.transport.get_write_buffer_size() < MAX_BACKLOG_BYTES
+        ):
+            writer.write(data)
+
+    async def _run(self, path: str) -> None:
+        with suppress(OSError):
+            reader, writer = await asyncio.open_unix_connection(path)
+            with closing(writer):
+                writer.write(bytes(self._unsent))
+                self._writer = writer
+                self._unsent.clear()
+                await reader.read()
+
+
+def _lock(folder: Path) -> int:
+    """A worker keeps its folder locked for life. Raises OSError if another has the lock."""
+    import fcntl  # an embedded server needs no sockets, and may run where there is no fcntl
+
+    descriptor = os.open(folder, os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        os.close(descriptor)
+        raise
+    return descriptor
+
+
+def _remove_abandoned_folders() -> None:
+    """A worker that was killed leaves its folder behind."""
+    for path in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*/{_SOCKET}"):
+        with suppress(OSError):
+            os.close(_lock(path.parent))
+            if path.is_socket() and path.parent.stat().st_uid == os.getuid():
+                path.unlink()
+                path.parent.rmdir()
