@@ -18,7 +18,8 @@ COMMANDS = {
     "evaluate": "Score trackers on labelled clips.",
     "demo": "Track a drawn car behind an obstacle, and write the video.",
     "trackers": "List the trackers, or show one tracker's parameters.",
-    "sessions": "List, inspect or delete a server's sessions.",
+    "sessions": "List, inspect, watch or delete a server's sessions.",
+    "events": "Print what happens to targets, cameras and sessions, as it happens.",
     "health": "Exit with 0 if a server is serving.",
 }
 

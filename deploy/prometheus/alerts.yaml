@@ -78,3 +78,17 @@ groups:
         labels: { severity: warning }
         annotations:
           summary: "{{ $labels.instance }} refuses frames or targets for lack of memory."
+
+      # Servers that share a store all count the same sessions.
+      - alert: KeepsightCameraStalled
+        expr: max by (job) (keepsight_sessions_stalled) > 0
+        for: 1m
+        labels: { severity: warning }
+        annotations:
+          summary: "{{ $value }} sessions get no frames. `keepsight sessions --stalled` lists them."
+
+      - alert: KeepsightEventsDropped
+        expr: increase(keepsight_events_dropped_total[10m]) > 0
+        labels: { severity: critical }
+        annotations:
+          summary: "{{ $labels.instance }} has lost events, because its store was down or full for too long."

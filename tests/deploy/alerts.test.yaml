@@ -34,7 +34,15 @@ tests:
       - { series: 'keepsight_history_trims_total{instance="broken"}', values: 0+9x15 }
       - { series: 'keepsight_memory_refusals_total{instance="well"}', values: 2x15 }
       - { series: 'keepsight_memory_refusals_total{instance="broken"}', values: 0+1x15 }
+      - { series: 'keepsight_events_dropped_total{instance="well"}', values: 2x15 }
+      - { series: 'keepsight_events_dropped_total{instance="broken"}', values: 0+1x15 }
+      - { series: 'keepsight_sessions_stalled{job="well",instance="a"}', values: 0x15 }
+      - { series: 'keepsight_sessions_stalled{job="broken",instance="a"}', values: 3x15 }
+      - { series: 'keepsight_sessions_stalled{job="broken",instance="b"}', values: 3x15 }
     promql_expr_test:
-      - expr: count by (instance) (ALERTS{alertstate="firing"})
+      - expr: count by (instance) (ALERTS{alertstate="firing",instance!=""})
         eval_time: 14m
-        exp_samples: [{ labels: '{instance="broken"}', value: 11 }]
+        exp_samples: [{ labels: '{instance="broken"}', value: 12 }]
+      - expr: count by (job) (ALERTS{alertstate="firing",alertname="KeepsightCameraStalled"})
+        eval_time: 14m
+        exp_samples: [{ labels: '{job="broken"}', value: 1 }]

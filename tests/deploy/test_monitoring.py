@@ -78,7 +78,7 @@ def test_every_dashboard_and_alert_query_finds_data(server, ask):
             assert found and all(value >= 0 for value in found), panel["title"]
 
     (group,) = ask("rules")["groups"]
-    assert len(group["rules"]) == 11
+    assert len(group["rules"]) == 13
     for rule in group["rules"]:
         # `bool` gives a 0 for a series that does not alert, where the rule itself gives nothing.
         assert values(re.sub(r" (>|==) ", r" \1 bool ", rule["query"])), rule["name"]

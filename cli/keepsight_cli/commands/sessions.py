@@ -1,4 +1,4 @@
-"""`keepsight sessions`: list, inspect and delete the caller's sessions."""
+"""`keepsight sessions`: list, inspect, watch and delete the caller's sessions."""
 
 import argparse
 
@@ -8,11 +8,13 @@ from keepsight_cli.arguments.server import (
     connect,
     one_line_errors,
 )
-from keepsight_cli.errors import CommandError, printable
-from keepsight_cli.output.tables import print_json, print_table
+from keepsight_cli.arguments.values import name_and_value
+from keepsight_cli.errors import CommandError, UsageError, printable
+from keepsight_cli.output.rows import print_watched
+from keepsight_cli.output.tables import box_cell, print_json, print_table
 from keepsight_client import SessionInfo
 
-_HEADINGS = "ID STATUS TRACKER WORKER TARGETS FRAMES SKIPPED LAST-FRAME LABELS"
+_HEADINGS = "ID STATUS TRACKER WORKER TARGETS FPS FRAMES SKIPPED LAST-FRAME LABELS"
 
 
 def configure(parser: argparse.ArgumentParser) -> None:
@@ -20,25 +22,40 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "action",
         nargs="?",
         default="list",
-        choices=("list", "inspect", "delete"),
+        choices=("list", "inspect", "watch", "delete"),
         help="default: list",
     )
-    parser.add_argument("ids", nargs="*", metavar="ID", help="the sessions to inspect or delete")
-    parser.add_argument("--json", action="store_true", help="print JSON")
+    parser.add_argument("ids", nargs="*", metavar="ID", help="the sessions to act on")
+    parser.add_argument(
+        "--label",
+        metavar="NAME=VALUE",
+        type=name_and_value,
+        action="append",
+        default=[],
+        help="list only the sessions with this label; repeat it to ask for several",
+    )
+    parser.add_argument(
+        "--stalled", action="store_true", help="list only the sessions whose frames have stopped"
+    )
+    parser.add_argument("--json", action="store_true", help="print JSON, or JSON Lines for a watch")
     add_server_options(parser, DEFAULT_SERVER)
 
 
 @one_line_errors()
 def run(arguments: argparse.Namespace) -> None:
-    if (arguments.action == "list") == bool(arguments.ids):
-        raise CommandError("write 'sessions list', 'sessions inspect ID' or 'sessions delete ID'")
+    _check(arguments)
     with connect(arguments) as client:
+        if arguments.action == "watch":
+            print_watched(client.watch(arguments.ids[0]), arguments.json)
+            return
         if arguments.action == "delete":
             for session_id in arguments.ids:
                 client.delete_session(session_id)
                 print(f"deleted {printable(session_id)}")
             return
-        sessions = list(map(client.get_session, arguments.ids)) or client.list_sessions()
+        sessions = list(map(client.get_session, arguments.ids)) or client.list_sessions(
+            labels=dict(arguments.label), stalled=arguments.stalled or None
+        )
     if arguments.json:
         print_json(sessions)
         return
@@ -48,13 +65,34 @@ def run(arguments: argparse.Namespace) -> None:
         _print_targets(sessions)
 
 
+def _check(arguments: argparse.Namespace) -> None:
+    if (arguments.action == "list") == bool(arguments.ids):
+        raise CommandError(
+            "write 'sessions list', 'sessions inspect ID', 'sessions watch ID' "
+            "or 'sessions delete ID'"
+        )
+    if arguments.action == "watch" and len(arguments.ids) > 1:
+        raise UsageError("watch one session at a time")
+    if arguments.ids and (arguments.label or arguments.stalled):
+        raise UsageError("--label and --stalled go with 'sessions list' only")
+    if len(dict(arguments.label)) < len(set(arguments.label)):
+        raise UsageError("a session has one value for each label, so give each name once")
+
+
+def _status(session: SessionInfo) -> str:
+    if session.connected:
+        return "stalled" if session.stalled else "connected"
+    return "detached,stalled" if session.stalled else "detached"
+
+
 def _summary(session: SessionInfo) -> tuple[object, ...]:
     return (
         session.id,
-        "connected" if session.connected else "detached",
+        _status(session),
         session.tracker,
         session.worker or None,
         session.target_count,
+        f"{session.frame_rate:.1f}" if session.frame_rate else None,
         session.frame_count,
         session.skipped_frame_count,
         None if session.last_frame_age is None else f"{session.last_frame_age:.1f} s ago",
@@ -69,7 +107,7 @@ def _print_targets(sessions: list[SessionInfo]) -> None:
             target.id,
             target.state,
             f"{target.confidence:.2f}",
-            ",".join(f"{value:.0f}" for value in target.box),
+            box_cell(target.box),
             target.origin,
             target.label or None,
         )

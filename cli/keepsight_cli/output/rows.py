@@ -5,10 +5,11 @@ import itertools
 import json
 import re
 import sys
+from collections.abc import Iterable
 from pathlib import Path
 from typing import TextIO
 
-from keepsight_cli.errors import CommandError, printable
+from keepsight_cli.errors import CommandError, printable, report
 from keepsight_client import Origin, Reply, State, Target
 
 FORMATS = ("csv", "jsonl", "mot")
@@ -90,6 +91,23 @@ class RowWriter:
     def _record(self, frame: int, target: Target, time: float | None) -> dict[str, object]:
         origin = {"origin": target.origin.name} if self._with_origin else {}
         return _record(frame, target, time) | origin
+
+
+def print_watched(replies: Iterable[Reply], as_json: bool) -> None:
+    """Print the rows of a session whose targets are not known in advance, as they come."""
+    writer = csv.writer(sys.stdout, lineterminator="\n")
+    if not as_json:
+        print(f"{_COLUMNS},origin", flush=True)
+    for reply in replies:
+        if reply.missed:
+            report(f"missed {reply.missed} frames before frame {reply.frame_id}")
+        for target in reply.targets.values():
+            record = _record(reply.frame_id, target, reply.time) | {"origin": target.origin.name}
+            if as_json:
+                print(json.dumps(record))
+            else:
+                writer.writerow(_csv_row(record))
+        sys.stdout.flush()
 
 
 def _record(frame: int, target: Target, time: float | None) -> dict[str, object]:
