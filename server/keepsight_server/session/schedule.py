@@ -7,12 +7,11 @@ from ..media.frames import EncodedFrame
 from ..media.source import FrameSource
 from .pending import Command, CommandState, PendingCommand
 from .results import CommandResult
-from .timeline import FrameStamp, Timeline
+from .timeline import MAX_PAUSE_US, FrameStamp, Timeline
 
 # How many frames with no picture a box is carried over, if it names its frame and if it does not.
 _MAX_BAD_FRAMES_NAMED = 5
 _MAX_BAD_FRAMES_UNNAMED = 300
-_MAX_AHEAD_US = 10_000_000  # a capture time further ahead is taken to be on another clock
 
 
 class CommandSchedule:
@@ -121,7 +120,7 @@ class CommandSchedule:
             if newest.time_us is None:
                 problem = "the frames have no capture times; name the frame by its id"
                 raise frame_not_available(problem)
-            if not 0 < time_us - newest.time_us <= _MAX_AHEAD_US:
+            if not self._timeline.is_ahead(time_us):
                 time = f"time {time_us / 1e6:f} s (the newest is {newest.time_us / 1e6:f} s)"
                 raise self._timeline.out_of_reach(time)
         return PendingCommand(command, CommandState.AWAITING_TIME, next_frame_id)
@@ -131,9 +130,11 @@ class CommandSchedule:
         time_us = pending.command.at_time_us
         assert time_us is not None
         ahead_us = None if frame.time_us is None else time_us - frame.time_us
-        if ahead_us is not None and -self._timeline.tolerance_us <= ahead_us <= _MAX_AHEAD_US:
+        if ahead_us is not None and -self._timeline.tolerance_us <= ahead_us <= MAX_PAUSE_US:
             return ahead_us <= self._timeline.half_interval_us
-        self._fail(pending, f"no frame was captured near time {time_us / 1e6:f} s")
+        may_be_misstamped = ahead_us is not None and abs(ahead_us) > MAX_PAUSE_US
+        if not may_be_misstamped or pending.count_bad_frame() > _MAX_BAD_FRAMES_NAMED:
+            self._fail(pending, f"no frame was captured near time {time_us / 1e6:f} s")
         return False
 
     def _fail(self, pending: PendingCommand, cause: str) -> None:

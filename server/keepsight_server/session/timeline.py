@@ -1,7 +1,8 @@
 """The session's clock, and where its recent frames lie on it."""
 
 from collections import deque
-from itertools import takewhile
+from itertools import islice, pairwise, takewhile
+from statistics import median_low
 from time import perf_counter
 from typing import NamedTuple
 
@@ -11,8 +12,10 @@ from ..errors import Refusal, frame_not_available
 from ..media.frames import EncodedFrame, Size
 from ..media.packets import MAX_HELD
 
+MAX_PAUSE_US = 10_000_000  # capture times further apart are taken to be on different clocks
 _MIN_STAMPS = 16  # a slow camera's boxes are late by frames, not by seconds
 _MAX_STAMPS = 4096
+_INTERVAL_STAMPS = 6
 _TOLERANCE_SECONDS = 0.5  # how far a capture time may lie from the frame that it is taken to mean
 
 
@@ -63,7 +66,10 @@ class Timeline:
 
     @property
     def half_interval_us(self) -> float:
-        return self._clock.interval * 1e6 / 2
+        """The clock's interval is its last step, which one pause or wrong stamp would lengthen."""
+        times = [each.time_us or 0 for each in islice(reversed(self._stamps), _INTERVAL_STAMPS)]
+        steps = [later - earlier for later, earlier in pairwise(times) if later > earlier]
+        return (median_low(steps) if len(steps) > 1 else self._clock.interval * 1e6) / 2
 
     @property
     def tolerance_us(self) -> float:
@@ -112,15 +118,38 @@ class Timeline:
         return next((each for each in reversed(self._stamps) if each.frame_id == frame_id), None)
 
     def nearest(self, time_us: int) -> FrameStamp | None:
-        """The frame captured at that time, unless a forgotten or a future one may be nearer."""
-        offsets = {s: s.time_us - time_us for s in reversed(self._stamps) if s.time_us is not None}
-        if not offsets:
+        """The frame captured at that time, unless a forgotten or a future one may be nearer.
+
+        Raises a Refusal if that time fits several frames.
+        """
+        timed = [
+            (each, each.time_us - time_us) for each in self._stamps if each.time_us is not None
+        ]
+        if not timed:
             return None
-        stamp = min(offsets, key=lambda each: abs(offsets[each]))
-        offset = offsets[stamp]
-        outside = (offset > 0 and stamp is self.oldest) or (offset < 0 and stamp is self.newest)
-        tolerance = self.half_interval_us if outside else self.tolerance_us
-        return stamp if abs(offset) <= tolerance else None
+        index = min(reversed(range(len(timed))), key=lambda each: abs(timed[each][1]))
+        (stamp, offset), half_interval_us = timed[index], self.half_interval_us
+        # In a pause between two frames, no other frame can be meant. Beside a jump, one can.
+        beside = index + (1 if offset < 0 else -1)
+        other = timed[beside][1] if 0 <= beside < len(timed) else 0
+        in_pause = offset * other < 0 and abs(other) <= MAX_PAUSE_US
+        if abs(offset) > (self.tolerance_us if in_pause else half_interval_us):
+            return None
+        near = [i for i, each in enumerate(timed) if abs(each[1]) <= half_interval_us]
+        came_twice = near and near[-1] - near[0] >= len(near)
+        if came_twice or sum(each[1] == offset for each in timed) > 1:
+            problem = (
+                f"several frames were captured at {time_us / 1e6:f} s; name the frame by its id"
+            )
+            raise frame_not_available(problem)
+        return stamp
+
+    def is_ahead(self, time_us: int) -> bool:
+        """Whether the frames are about to reach that time. One wrong stamp does not mislead it."""
+        for stamp in islice(reversed(self._stamps), 2):
+            if stamp.time_us is not None and abs(time_us - stamp.time_us) <= MAX_PAUSE_US:
+                return time_us > stamp.time_us
+        return False
 
     def note_crash(self, frame_id: int, time_us: int | None, size: Size) -> None:
         """Takes that frame as the one just shown, so that those before it can be estimated."""

@@ -204,6 +204,29 @@ def test_a_capture_time_far_from_every_frame_is_refused(time_us):
     assert camera.command("add", START, at_time_us=time_us).error.reason == NOT_AVAILABLE
 
 
+@pytest.mark.parametrize("wrong_index", [9, 11])
+@pytest.mark.parametrize("wrong_us", [-100_000_000, 3_600_000_000])
+def test_one_wrong_stamp_does_not_move_a_box_to_another_frame(wrong_index, wrong_us):
+    camera = stills()
+    camera.frames[wrong_index].capture_time_us = wrong_us
+    camera.play(0, 10)
+    assert camera.command("add", WALK.boxes[14], at_time_us=14 * INTERVAL_US).pending
+    results = camera.play(10, 15)
+    assert [len(each.targets) for each in results] == [0, 0, 0, 0, 1]
+
+
+@pytest.mark.parametrize(
+    "time_of", [lambda i: i // 10 * 1_000_000, lambda i: i % 10 * INTERVAL_US + i // 10 * 7000]
+)
+def test_a_capture_time_that_fits_several_frames_is_refused(time_of):
+    camera = stills()
+    for index, frame in enumerate(camera.frames):
+        frame.capture_time_us = time_of(index)
+    camera.play(0, 20)
+    error = camera.command("add", START, at_time_us=time_of(4)).error
+    assert error.reason == NOT_AVAILABLE and "several frames" in error.message
+
+
 def test_a_long_group_is_decoded_once_for_any_number_of_late_boxes(monkeypatch, decoded):
     monkeypatch.setattr(video, "_LONG_GOP_PACKETS", 10)
     camera = Camera(one_group(), pb.CODEC_H264)
