@@ -16,6 +16,8 @@ from .resources import WorkerResources
 
 _IDLE_SAVE_SECONDS = 2.5  # with no targets, a record holds nothing urgent
 _EVENT_SAVE_PAUSE_SECONDS = 0.05  # so that a busy scene's events share their writes
+# A crowd's snapshot is 20 MB. Saves that can wait are spaced so that a session writes no more.
+_MAX_BYTES_PER_SECOND = 2 << 20
 # The store is told of a stall when it happens. It assumes one only after this long with no save.
 _MIN_STALL_NOTICE_SECONDS = 8.0
 
@@ -39,6 +41,7 @@ class Checkpointer:
         self._saving = asyncio.Lock()
         self._saved_at = self._snapshot_at = monotonic()
         self._saved_as_stalled = session.seconds_until_stall <= 0
+        self._record_bytes = self._snapshot_bytes = 0
         self._snapshot_lost = False
         self._store_losses_at_snapshot = self._store_losses
         self._has_let_go = False
@@ -54,17 +57,21 @@ class Checkpointer:
 
     async def save_events(self) -> None:
         while self.has_events_to_save and await self.save_record():
-            await asyncio.sleep(_EVENT_SAVE_PAUSE_SECONDS)
+            await asyncio.sleep(
+                max(_EVENT_SAVE_PAUSE_SECONDS, self._record_bytes / _MAX_BYTES_PER_SECOND)
+            )
 
     async def save_if_due(self) -> None:
         """Saves the record, which also renews the lease, and a snapshot when one is needed."""
         session = self._session
-        old = monotonic() - self._snapshot_at >= self._resources.settings.snapshot_interval
+        age = monotonic() - self._snapshot_at
+        old = age >= self._resources.settings.snapshot_interval
         lost = self._snapshot_lost or self._store_losses != self._store_losses_at_snapshot
         needs_snapshot = lost or session.needs_snapshot(last_is_old=old)
         stall_changed = (session.seconds_until_stall <= 0) != self._saved_as_stalled
         urgent = session.has_targets or session.announcer.has_unsaved or stall_changed
-        if needs_snapshot and not self._resources.store.full:
+        may_snapshot = age >= self._snapshot_bytes / _MAX_BYTES_PER_SECOND
+        if needs_snapshot and may_snapshot and not self._resources.store.full:
             await self._save(with_snapshot=True)
         elif urgent or monotonic() - self._saved_at >= _IDLE_SAVE_SECONDS:
             await self.save_record()
@@ -111,6 +118,7 @@ class Checkpointer:
 
     async def _write(self, checkpoint: _Checkpoint, release: bool) -> None:
         record, snapshot, unsaved = checkpoint
+        self._record_bytes = len(record)
         try:
             await self._lease.save(record, snapshot, unsaved, release)
         except StoreFull:
@@ -123,6 +131,7 @@ class Checkpointer:
         self._session.announcer.mark_saved(unsaved.first_number + len(unsaved.new))
         if snapshot:
             self._snapshot_at, self._snapshot_lost = monotonic(), False
+            self._snapshot_bytes = len(snapshot)
             self._store_losses_at_snapshot = self._store_losses
             self._resources.meter.add(metrics.SNAPSHOTS)
 

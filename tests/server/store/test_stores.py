@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 
 from keepsight_server.settings import Settings
-from keepsight_server.store import DELETED, Entry, Key, StoreError, open_store
+from keepsight_server.store import DELETED, Entry, Key, StoreError, StoreFullError, open_store
 from tests.support.servers import free_port, wait_until
 
 KEY = Key("alice", "gate")
@@ -216,3 +216,27 @@ def test_an_unusable_store_is_explained_without_its_password(url):
 def test_a_password_that_would_end_the_host_is_refused(mark):
     with pytest.raises(StoreError, match="%2F"):
         open_store(Settings(store=f"redis://:1234{mark}hunter2@127.0.0.1:{free_port()}"))
+
+
+def test_a_crowds_snapshot_is_fenced_like_any_other(store):
+    crowd = os.urandom(3 << 20)
+    assert not store.write(KEY, "stale", FIRST, crowd, TTL)
+    assert store.take(KEY, "lease-1", "lease-2", TTL) == (b"record", b"\x00snapshot\xff")
+    assert store.write(KEY, "lease-2", Entry("lease-2", False, b"newer"), crowd, TTL)
+    assert store.take(KEY, "lease-2", "lease-3", TTL) == (b"newer", crowd)
+    assert store.delete(KEY, "lease-3", TTL)
+    assert not store.write(KEY, "lease-3", FIRST, crowd, TTL)
+
+
+def test_redis_takes_a_crowds_snapshot_outside_lua_and_only_with_room(redis_server):
+    admin, crowd = redis_server.client, os.urandom(3 << 20)
+    admin.config_set("slowlog-log-slower-than", 0)
+    with closing(open_store(Settings(store=redis_server.url))) as store:
+        assert store.write(KEY, DELETED, FIRST, crowd, TTL)
+        assert 0 < admin.ttl("keepsight:session:alice:gate") <= TTL
+        scripts = [x["command"] for x in admin.slowlog_get(99) if x["command"].startswith(b"EVAL")]
+        assert scripts and not any(b"snapshot" in each for each in scripts)
+        admin.config_set("maxmemory", 1)
+        with pytest.raises(StoreFullError):
+            store.write(KEY, "lease-1", FIRST, crowd, TTL)
+        assert store.take(KEY, "lease-1", "lease-2", TTL) == (b"record", crowd)
