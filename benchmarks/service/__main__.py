@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.opencv_trackers import WEIGHTS_HELP
-from benchmarks.service import accuracy, comparison, costs, scaling, ways_in
+from benchmarks.service import accuracy, comparison, costs, scaling, watchers, ways_in
 from benchmarks.service.bench import Bench
 from benchmarks.tables import print_table
 from keepsight_trackers import use_one_thread, warm_up
@@ -21,6 +21,8 @@ PARTS = {
     "sizing": scaling.sizing,
     "workers": scaling.workers,
     "growth": scaling.growth,
+    "watchers": watchers.watchers,
+    "unwatched": watchers.against_earlier,
     "accuracy": accuracy.through_the_service,
     "start-up": ways_in.start_up,
     "trackers": comparison.every_tracker,
@@ -34,10 +36,11 @@ def main() -> None:
     parser.add_argument("--weights", type=Path, required=True, help=WEIGHTS_HELP)
     parser.add_argument("--part", nargs="+", choices=PARTS, default=list(PARTS))
     parser.add_argument("--scale", type=float, default=1, help="multiplies the numbers of frames")
+    parser.add_argument("--earlier", type=Path, help="for `unwatched`: a checkout to compare with")
     arguments = parser.parse_args()
     use_one_thread()
     warm_up()
-    bench = Bench(arguments.clips, arguments.weights, arguments.scale)
+    bench = Bench(arguments.clips, arguments.weights, arguments.scale, arguments.earlier)
     try:
         for name in arguments.part:
             began = time.monotonic()

@@ -15,6 +15,7 @@ class Bench:
     clips: Path
     weights: Path
     scale: float
+    earlier: Path | None = None
     goals: list[dict[str, str]] = field(default_factory=list)
 
     @cached_property

@@ -4,6 +4,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -16,6 +17,7 @@ from tests.support.servers import ServerProcess
 CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORES = CORES[:1], CORES[1:] or CORES
 
+_SERVER_ROOTS = ("protos", "server", "cli")
 # Without these, glibc maps and unmaps every decoded picture, at the cost of page faults.
 _KEEP_FREED_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
@@ -29,11 +31,15 @@ class Service:
     pids: Callable[[], Iterable[int]]
 
     def cpu_seconds(self) -> float:
-        times = (psutil.Process(pid).cpu_times() for pid in self.pids())
-        return float(sum(each.user + each.system for each in times))
+        return sum(time.clock_gettime(_cpu_clock_of(pid)) for pid in self.pids())
 
     def resident_mb(self) -> float:
         return float(sum(psutil.Process(pid).memory_info().rss for pid in self.pids()) / 1e6)
+
+
+def _cpu_clock_of(pid: int) -> int:
+    """What clock_getcpuclockid gives on Linux. The times in /proc count only whole 10 ms."""
+    return ~pid << 3 | 2
 
 
 def pin(pids: Iterable[int], cores: Iterable[int]) -> None:
@@ -54,11 +60,19 @@ def _apart_from_client(service: Service) -> Iterator[Service]:
 
 
 @contextmanager
-def keepsight_service(workers: int = 1) -> Iterator[Service]:
-    """Default settings, so with snapshots to SQLite and metrics. It is held to one core."""
+def keepsight_service(
+    workers: int = 1, checkout: Path | None = None, **settings: str
+) -> Iterator[Service]:
+    """Default settings, so with snapshots to SQLite and metrics. It is held to one core.
+
+    With a `checkout`, it runs that one's server on this one's trackers.
+    """
+    roots = [str(checkout.resolve() / name) for name in _SERVER_ROOTS] if checkout else []
+    path = os.pathsep.join(filter(None, [*roots, os.environ.get("PYTHONPATH")]))
+    settings = {"warm_trackers": "all"} | settings
     with (
         tempfile.TemporaryDirectory() as folder,
-        ServerProcess(Path(folder), workers=workers, warm_trackers="all") as server,
+        ServerProcess(Path(folder), {"PYTHONPATH": path}, workers=workers, **settings) as server,
         _apart_from_client(Service(server.address, server.pids)) as service,
     ):
         yield service
