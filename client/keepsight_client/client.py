@@ -158,14 +158,16 @@ class Client(BaseClient[Session]):
         *,
         preview_rate: float | None = None,
         preview_size: SizeLike | None = None,
+        recent: bool = False,
     ) -> Subscription[Reply]:
         """The replies that a session's sender gets from now on, until the session ends.
 
         A watcher that falls behind skips ahead, and `reply.missed` says by how many. With
         `preview_rate` (pictures a second, 5 by default) or `preview_size` (the largest width and
-        height), some replies also have their frame in `reply.picture`.
+        height), some replies also have their frame in `reply.picture`. With `recent`, it begins
+        with the last 64 replies, which show the targets even if no more frames come.
         """
-        request = requests.watch_request(session_id, preview_rate, preview_size)
+        request = requests.watch_request(session_id, preview_rate, preview_size, recent)
         return self._subscribe(WatchFeed(request, self._timeouts))
 
     def control(self, session_id: str) -> Control:
@@ -309,9 +311,10 @@ class AsyncClient(BaseClient[AsyncSession]):
         *,
         preview_rate: float | None = None,
         preview_size: SizeLike | None = None,
+        recent: bool = False,
     ) -> AsyncGenerator[Reply, None]:
         """As `Client.watch`, for `async for`. The watch begins when the loop does."""
-        request = requests.watch_request(session_id, preview_rate, preview_size)
+        request = requests.watch_request(session_id, preview_rate, preview_size, recent)
         return tasks.read_feed(self._endpoint, WatchFeed(request, self._timeouts))
 
     def control(self, session_id: str) -> AsyncControl:

@@ -71,6 +71,12 @@ def test_a_broken_connection_costs_a_watcher_nothing(connect, server):
     assert [reply.frame_id - seen[0].frame_id for reply in seen] == list(range(9))
 
 
+def test_a_watch_can_begin_with_the_recent_replies(client, session):
+    sent = list(session.stream(JPEGS * 2))
+    seen = list(islice(client.watch(session.id, recent=True), 64))
+    assert seen == sent[-64:] and not any(reply.missed for reply in seen)
+
+
 def test_a_watch_waits_while_the_session_is_detached(server):
     with Client(server.address) as client:
         session = client.session()

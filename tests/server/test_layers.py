@@ -20,7 +20,7 @@ RULES = {
     "session": ({"media", "telemetry"}, PLAIN_PYTHON),
     "media": (set(), PROTOCOL | {"asyncio"}),
     "store": ({"telemetry"}, PROTOCOL),
-    "relay": (set(), PROTOCOL),
+    "relay": ({"telemetry"}, PROTOCOL),
     "telemetry": (set(), PROTOCOL),
 }
 

@@ -125,10 +125,10 @@ def detect_command(
 
 
 def watch_request(
-    session_id: str, preview_rate: float | None, max_size: SizeLike | None
+    session_id: str, preview_rate: float | None, max_size: SizeLike | None, recent: bool
 ) -> pb.WatchRequest:
     with reraise_as(InvalidRequestError, "a session id is text"):
-        request = pb.WatchRequest(session_id=session_id)
+        request = pb.WatchRequest(session_id=session_id, recent=bool(recent))
     if preview_rate is not None:
         with reraise_as(InvalidRequestError, "`preview_rate` is pictures a second"):
             if not preview_rate > 0:

@@ -2199,11 +2199,16 @@ class WatchRequest(_message.Message):
     SESSION_ID_FIELD_NUMBER: _builtins.int
     PREVIEWS_FIELD_NUMBER: _builtins.int
     AFTER_SEQUENCE_FIELD_NUMBER: _builtins.int
+    RECENT_FIELD_NUMBER: _builtins.int
     session_id: _builtins.str
     """The session's id."""
     after_sequence: _builtins.int
     """To go on after a broken call: the last result's Timing.sequence, or else that in Watching. The
     server sends those of the later results that it still has, which are the newest 64.
+    """
+    recent: _builtins.bool
+    """Without after_sequence: begin with those 64, which have no pictures. They show where the
+    targets are even if no more frames come. A detached session gives none.
     """
     @_builtins.property
     def previews(self) -> Global___PreviewSettings:
@@ -2215,10 +2220,11 @@ class WatchRequest(_message.Message):
         session_id: _builtins.str = ...,
         previews: Global___PreviewSettings | None = ...,
         after_sequence: _builtins.int | None = ...,
+        recent: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "after_sequence", b"after_sequence", "previews", b"previews"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "after_sequence", b"after_sequence", "previews", b"previews", "session_id", b"session_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence", "after_sequence", b"after_sequence", "previews", b"previews", "recent", b"recent", "session_id", b"session_id"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__after_sequence: _TypeAlias = _typing.Literal["after_sequence"]  # noqa: Y015
     _WhichOneofArgType__after_sequence: _TypeAlias = _typing.Literal["_after_sequence", b"_after_sequence"]  # noqa: Y015

@@ -18,7 +18,8 @@ from .access import Context
 from .routing.router import Location, Router
 from .watch_backlog import WatchBacklog
 
-_RENEW_SECONDS = 1.0
+_RENEW_SECONDS = 3.0
+_CHECK_SECONDS = 1.0
 _QUIET_SECONDS = 0.5  # with no result for this long, the session may have moved
 _MIN_POLL_SECONDS = 0.05
 _POLL_SHARE = 0.25  # of the time since the last result, so a long wait costs the store little
@@ -46,7 +47,7 @@ class WatchCall:
         self._watching: pb.Watching | None = None
         self._sequence = 0
         self._highest_frame_id = math.inf
-        self._heard_at = monotonic()
+        self._heard_at = monotonic() - _QUIET_SECONDS
         self._moved = asyncio.Event()
         self._changed = asyncio.Event()
         self._refusal: Refusal | None = None
@@ -88,8 +89,11 @@ class WatchCall:
         while True:
             if self._address:
                 ask(self._address, self._subscription())
+            renew_at = monotonic() + _RENEW_SECONDS
             await self._pause()
-            if self._address and monotonic() - self._heard_at < _QUIET_SECONDS:
+            while self._is_flowing and monotonic() < renew_at:
+                await self._pause()
+            if self._is_flowing:
                 continue
             try:
                 location = await self._router.locate(self._key)
@@ -101,13 +105,18 @@ class WatchCall:
                 return
             self._go_to(location)
 
+    @property
+    def _is_flowing(self) -> bool:
+        return bool(self._address) and monotonic() - self._heard_at < _QUIET_SECONDS
+
     async def _pause(self) -> None:
-        quiet_seconds = monotonic() - self._heard_at
-        flowing = self._address and quiet_seconds < _QUIET_SECONDS
-        seconds = _RENEW_SECONDS if flowing else min(quiet_seconds * _POLL_SHARE, _RENEW_SECONDS)
-        await asyncio.sleep(_MIN_POLL_SECONDS)
+        seconds = _CHECK_SECONDS
+        if not self._is_flowing:
+            seconds = min((monotonic() - self._heard_at) * _POLL_SHARE, seconds)
+            await asyncio.sleep(_MIN_POLL_SECONDS)
         with suppress(TimeoutError):
-            await asyncio.wait_for(self._moved.wait(), seconds)
+            async with asyncio.timeout(seconds):
+                await self._moved.wait()
         self._moved.clear()
 
     def _go_to(self, location: Location) -> None:

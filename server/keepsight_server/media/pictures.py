@@ -149,8 +149,11 @@ def _as_upright_jpeg(excerpt: FrameExcerpt) -> bytes | None:
     frame = excerpt.content
     if excerpt.quarter_turns or not isinstance(frame, EncodedFrame) or frame.raw_layout:
         return None
-    is_jpeg = frame.data.startswith(jpeg.START) and len(frame.data) <= _MAX_UNCHANGED_BYTES
-    return frame.data if is_jpeg and jpeg.read_header(frame.data).orientation == _UPRIGHT else None
+    data = frame.data
+    is_whole_jpeg = data.startswith(jpeg.START) and data.endswith(jpeg.END)
+    if not is_whole_jpeg or len(data) > _MAX_UNCHANGED_BYTES:
+        return None
+    return data if jpeg.read_header(data).orientation == _UPRIGHT else None
 
 
 def _encode(picture: Frame, size: Size) -> bytes:

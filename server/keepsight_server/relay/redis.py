@@ -23,7 +23,7 @@ class RedisRelay(Relay):
     def __init__(self, url: str) -> None:
         super().__init__()
         self._url = url
-        self._unsent: list[tuple[str, bytes]] = []
+        self._unsent: list[tuple[str | bytes, ...]] = []
         self._unsent_bytes = 0
         self._has_unsent = asyncio.Event()
         self._all_sent = asyncio.Event()
@@ -45,51 +45,63 @@ class RedisRelay(Relay):
     def _send_to_other(self, address: str, message: bytes) -> None:
         # A question that waited out an outage would be carried out after its caller had given up.
         if self._subscribed.is_set() and self._unsent_bytes < MAX_BACKLOG_BYTES:
-            self._unsent.append((address, message))
+            self._queue("PUBLISH", _CHANNEL + address, message)
             self._unsent_bytes += len(message)
-            self._has_unsent.set()
-            self._all_sent.clear()
 
     async def _stay_connected(self) -> None:
+        """Uses bare connections, since the client's pool and timeouts cost more than a message."""
+        pool: Any = redis.asyncio.ConnectionPool.from_url(self._url, protocol=2)
+        pool.connection_kwargs |= {"socket_timeout": None, "retry": Retry(NoBackoff(), 0)}
         while True:
-            client = redis.asyncio.Redis.from_url(
-                self._url, socket_timeout=_SILENCE_SECONDS, retry=Retry(NoBackoff(), 0)
-            )
+            incoming, outgoing = pool.make_connection(), pool.make_connection()
             try:
-                async with client, client.pubsub() as channel, asyncio.TaskGroup() as tasks:
-                    await channel.subscribe(_CHANNEL + self.address)
-                    tasks.create_task(self._receive(channel))
-                    tasks.create_task(self._publish(client))
-                    tasks.create_task(self._beat(client))
+                async with (
+                    asyncio.timeout(_SILENCE_SECONDS) as silence,
+                    asyncio.TaskGroup() as jobs,
+                ):
+                    await outgoing.connect()
+                    jobs.create_task(self._receive(incoming, silence))
+                    jobs.create_task(self._publish(outgoing))
+                    jobs.create_task(self._beat())
             except* (redis.RedisError, OSError):
                 pass  # the store's client logs the outage
-            self._subscribed.clear()
-            self._unsent, self._unsent_bytes = [], 0
+            finally:
+                self._subscribed.clear()
+                self._unsent, self._unsent_bytes = [], 0
+                await incoming.disconnect(nowait=True)
+                await outgoing.disconnect(nowait=True)
             await asyncio.sleep(_RETRY_SECONDS)
 
-    async def _receive(self, channel: Any) -> None:
-        while message := await channel.get_message(timeout=_SILENCE_SECONDS):
-            if message["type"] == "subscribe":
-                self._subscribed.set()
-            elif message["data"] != _HEARTBEAT:
-                self._deliver(message["data"])
-        raise TimeoutError
+    async def _receive(self, connection: Any, silence: asyncio.Timeout) -> None:
+        await connection.send_command("SUBSCRIBE", _CHANNEL + self.address)
+        await connection.read_response()
+        self._subscribed.set()
+        while True:
+            *_, message = await connection.read_response()
+            if message == _HEARTBEAT:
+                silence.reschedule(asyncio.get_running_loop().time() + _SILENCE_SECONDS)
+            else:
+                self._deliver(message)
 
-    async def _publish(self, client: Any) -> None:
+    async def _publish(self, connection: Any) -> None:
         while True:
             if not self._unsent:
                 self._has_unsent.clear()
                 self._all_sent.set()
                 await self._has_unsent.wait()
-            pipeline = client.pipeline(transaction=False)
-            for address, message in self._unsent:
-                pipeline.publish(_CHANNEL + address, message)
-            self._unsent, self._unsent_bytes = [], 0
-            await pipeline.execute()
+            commands, self._unsent, self._unsent_bytes = self._unsent, [], 0
+            await connection.send_packed_command(connection.pack_commands(commands))
+            for _ in commands:
+                await connection.read_response()
 
-    async def _beat(self, client: Any) -> None:
+    async def _beat(self) -> None:
         while True:
             await asyncio.sleep(_HEARTBEAT_SECONDS)
-            self._send_to_other(self.address, _HEARTBEAT)
+            self._queue("PUBLISH", _CHANNEL + self.address, _HEARTBEAT)
             # A demoted primary still takes messages, and keeps them to itself. A write shows it.
-            await client.delete(_CHANNEL)
+            self._queue("DEL", _CHANNEL)
+
+    def _queue(self, *command: str | bytes) -> None:
+        self._unsent.append(command)
+        self._has_unsent.set()
+        self._all_sent.clear()

@@ -1,14 +1,18 @@
 """The relay of one machine: a Unix socket for each worker, in a folder for its owner alone."""
 
 import asyncio
+import logging
 import os
 import tempfile
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
+from ..telemetry.logs import log
 from .base import MAX_BACKLOG_BYTES, Relay
 
 # The folders are not beside the database, since a socket's path may have only about 100 bytes.
+_MAX_PARENT_BYTES = 75
+_SHORT_FOLDER = Path("/tmp")
 _FOLDER_PREFIX = "keepsight-"
 _SOCKET = "relay"
 _OWNER_ONLY = 0o600
@@ -26,10 +30,18 @@ class SocketRelay(Relay):
         self._cleanup = ExitStack()
 
     async def start(self) -> None:
-        _remove_abandoned_folders()
-        folder = Path(
-            self._cleanup.enter_context(tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX))
-        )
+        try:
+            await self._listen()
+        except OSError as error:  # a full disk must not keep the server from starting
+            log("calls on other workers cannot reach this one", logging.WARNING, error=str(error))
+
+    async def _listen(self) -> None:
+        parent = Path(tempfile.gettempdir())
+        if len(bytes(parent)) > _MAX_PARENT_BYTES:
+            parent = _SHORT_FOLDER
+        _remove_abandoned_folders(parent)
+        own = tempfile.TemporaryDirectory(prefix=_FOLDER_PREFIX, dir=parent)
+        folder = Path(self._cleanup.enter_context(own))
         self._cleanup.callback(os.close, _lock(folder))
         path = folder / _SOCKET
         server = await asyncio.start_unix_server(self._read, path, limit=_READ_BUFFER_BYTES)
@@ -101,9 +113,9 @@ def _lock(folder: Path) -> int:
     return descriptor
 
 
-def _remove_abandoned_folders() -> None:
+def _remove_abandoned_folders(parent: Path) -> None:
     """A worker that was killed leaves its folder behind."""
-    for path in Path(tempfile.gettempdir()).glob(f"{_FOLDER_PREFIX}*/{_SOCKET}"):
+    for path in parent.glob(f"{_FOLDER_PREFIX}*/{_SOCKET}"):
         with suppress(OSError):
             os.close(_lock(path.parent))
             if path.is_socket() and path.parent.stat().st_uid == os.getuid():

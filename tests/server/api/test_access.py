@@ -133,6 +133,8 @@ def test_bad_secrets_stop_the_start_and_are_not_shown(files, tmp_path):
         ({"tokens": "alice:hunter2  # until May"}, "one word"),
         ({"tokens_file": tmp_path / "latin"}, "not UTF-8"),
         ({"tokens": "alice:hunter2,bob:hunter2"}, "repeats"),
+        ({"tokens": "alice:hunter2,alice:hunter2 read-only"}, "other rights"),
+        ({"tokens": "alice:hunter2 readonly"}, "TOKEN read-only"),
         ({"tokens_file": tmp_path / "empty"}, "no tokens"),
         ({"tls_cert": files.server_cert}, "both"),
         ({"tls_cert": files.server_cert, "tls_key": files.client_key}, "certificate's own"),

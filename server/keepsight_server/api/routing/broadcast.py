@@ -82,13 +82,16 @@ class Broadcast:
             raise too_many_watchers(question.session_id, limit)
         subscriber = self._subscribers[question.reply_to, question.call_id] = _Subscriber(question)
         self._regroup()
-        watching = pb.Watching(sequence=self._runner.frame_count)
-        self._send([subscriber], relayed.Answer(watching=watching))
-        request = question.subscribe.request
-        if request.HasField("after_sequence"):
-            for result in self._runner.recent_results():
-                if result.sequence > request.after_sequence:
-                    self._send([subscriber], _answer(result))
+        request, sequence = question.subscribe.request, self._runner.frame_count
+        replayed = []
+        if request.HasField("after_sequence") or request.recent:
+            recent = self._runner.recent_results()
+            replayed = [each for each in recent if each.sequence > request.after_sequence]
+        if replayed and not request.HasField("after_sequence"):
+            sequence = replayed[0].sequence - 1
+        self._send([subscriber], relayed.Answer(watching=pb.Watching(sequence=sequence)))
+        for result in replayed:
+            self._send([subscriber], _answer(result))
 
     def unsubscribe(self, question: relayed.Question) -> None:
         self._subscribers.pop((question.reply_to, question.call_id), None)

@@ -17,7 +17,7 @@ from .errors import DecodeError, DecodeReason
 from .limits import MAX_JPEG_SCANS, MAX_JPEG_SEGMENTS, check_count, check_size
 
 START = b"\xff\xd8"
-_END = b"\xff\xd9"
+END = b"\xff\xd9"
 _SCAN, _EXIF_SEGMENT = 0xDA, 0xE1
 _SEGMENT_HEADER_BYTES = 4  # the marker and the length
 _FRAME_HEADERS = {*range(0xC0, 0xD0)} - {0xC4, 0xC8, 0xCC}
@@ -79,7 +79,7 @@ def decode(data: bytes, header: JpegHeader, reduction: int) -> Pixels:
     if colorspace is None:
         data = _with_bare_header(data)
         colorspace = _fast_colorspace(data)
-    whole = data if data.endswith(_END) else _with_end_marker(data)
+    whole = data if data.endswith(END) else _with_end_marker(data)
     if colorspace is None:
         return _unless_cut_short(_decode_with_pillow(whole), whole, _decode_with_pillow)
 
@@ -113,14 +113,14 @@ def decode(data: bytes, header: JpegHeader, reduction: int) -> Pixels:
             return _unless_cut_short(pixels, whole, decode_fast) if suspect else pixels
         if whole is not data:
             with suppress(ValueError):  # the zeros taken for padding may have been data
-                return decode_fast(data + _END, strict=True)
+                return decode_fast(data + END, strict=True)
         raise
 
 
 def _segments(data: bytes) -> Iterator[tuple[int, int, int]]:
     """Each segment's marker, and where its content starts and ends, up to the end marker."""
     end = count = 0
-    while (match := _MARKER.search(data, end)) and match[0] != _END:
+    while (match := _MARKER.search(data, end)) and match[0] != END:
         count += 1
         check_count(count, MAX_JPEG_SEGMENTS, "JPEG", "segments")
         start = match.end() + 2
@@ -151,15 +151,15 @@ def _with_bare_header(data: bytes) -> bytes:
 def _with_end_marker(data: bytes) -> bytes:
     """Takes off zero padding, which would decode as pixels if the file was cut short."""
     unpadded = data.rstrip(b"\0")
-    if unpadded.endswith(_END):
+    if unpadded.endswith(END):
         return unpadded
-    return data[: len(unpadded) + _OWN_TRAILING_ZEROS] + _END
+    return data[: len(unpadded) + _OWN_TRAILING_ZEROS] + END
 
 
 def _unless_cut_short(pixels: Pixels, jpeg: bytes, decoder: Callable[[bytes], Pixels]) -> Pixels:
     """Decodes once more with data added, which changes the picture only if data ran out."""
     pixels = pixels.copy()  # the decoder may reuse its buffer
-    if not np.array_equal(pixels, decoder(jpeg[: -len(_END)] + _SURPLUS_DATA + _END)):
+    if not np.array_equal(pixels, decoder(jpeg[: -len(END)] + _SURPLUS_DATA + END)):
         raise ValueError("the JPEG ends before its last row")
     return pixels
 
