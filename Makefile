@@ -9,7 +9,7 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --prefer-binary
 CAPPED = llvmlite|numba|numpy|onnxruntime|opencv-python-headless
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help install demo kernels test lint stubs check-protos training check-training peers constraints clean
+.PHONY: help install demo kernels test lint stubs check-protos training check-training node-example peers constraints clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
@@ -42,6 +42,9 @@ training: .venv/installed-training ## Add PyTorch and the rest that training the
 
 check-training: .venv/installed-dev training ## Check the types of the training code
 	$(BIN)/mypy --package training
+
+node-example: ## Install what the client in examples/node needs (needs npm)
+	cd examples/node && npm ci --silent --ignore-scripts --no-audit --no-fund
 
 peers: .venv-peers/installed .venv-mot/installed ## Install .venv-peers and .venv-mot, where the benchmarks run other trackers
 

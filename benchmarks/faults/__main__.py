@@ -34,8 +34,9 @@ def main() -> None:
         folder = Path(name)
         if "restarts" in size.part:
             programs = find_program("redis-server"), find_program("haproxy")
-            rows = restarts.measure(folder / "restarts", *programs, size.streams, size.faults)
-            print_table("Restarts and crashes", rows)
+            pairs = restarts.measure(folder / "restarts", *programs, size.streams, size.faults)
+            print_table("Restarts and crashes", [cameras for cameras, _ in pairs])
+            print_table("Watchers, commands and events", [others for _, others in pairs])
         if "memory" in size.part:
             print_table("Memory", memory.measure(folder / "memory", size.frames, size.cancelled))
         if "overload" in size.part:

@@ -5,12 +5,13 @@ import statistics
 import threading
 import time
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from benchmarks.faults.console import Console
 from benchmarks.faults.scene import image, true_box
 from keepsight_client import Client, Reply, Session
 from keepsight_trackers import Box
@@ -20,6 +21,8 @@ FPS = 5
 _PROXY_CHECK_SECONDS = 0.6
 _VISITOR_BOX = (260, 10, 40, 40)
 _VISIT_EVERY, _VISIT_FOR = 16, 3  # frames
+
+_Row = dict[str, str]
 
 
 @dataclass
@@ -34,6 +37,7 @@ class _Camera:
     def __init__(self, session: Session, phase: int, stop: threading.Event) -> None:
         self.session = session
         self.sent = 0
+        self.added = 0
         self.answered: list[int] = []
         self.reply_times: list[float] = []
         self.wrong_targets = 0
@@ -42,7 +46,7 @@ class _Camera:
         self._stop = stop
 
     def run(self) -> None:
-        self.session.add("figure", true_box(0))
+        self._add("figure", true_box(0))
         for reply in self.session.stream(self._frames(), window=16):
             self.reply_times.append(time.monotonic())
             self.answered.append(reply.frame_id)
@@ -55,12 +59,16 @@ class _Camera:
     def is_back(self, since: float) -> bool:
         return len(self.reply_times) > 3 and self.reply_times[-3] > since
 
+    def _add(self, target_id: str, box: Iterable[float]) -> None:
+        self.session.add(target_id, box)
+        self.added += 1
+
     def _frames(self) -> Iterator[bytes]:
         began = time.monotonic() + self._phase % FPS / FPS**2
         while not self._stop.wait(began + self.sent / FPS - time.monotonic()):
             visiting, before = self._visiting(self.sent), self._visiting(self.sent - 1)
             if visiting and not before:
-                self.session.add("visitor", _VISITOR_BOX)
+                self._add("visitor", _VISITOR_BOX)
             elif before and not visiting:
                 self.session.remove("visitor")
             self.sent += 1
@@ -80,7 +88,8 @@ class _Camera:
 
 def measure(
     folder: Path, redis: str, haproxy: str, streams: int, faults: int
-) -> list[dict[str, str]]:
+) -> list[tuple[_Row, _Row]]:
+    """For each kind of fault: what the cameras saw, and what the other callers did."""
     with ExitStack() as stack:
         store = stack.enter_context(RedisProcess(redis, folder))
         servers = [stack.enter_context(ServerProcess(folder, store=store.url)) for _ in range(2)]
@@ -91,9 +100,10 @@ def measure(
 
 def _run(
     client: Client, servers: list[ServerProcess], streams: int, faults: int, kill: bool
-) -> dict[str, str]:
+) -> tuple[_Row, _Row]:
     stop, tally = threading.Event(), _Tally()
     cameras = [_Camera(client.session(), phase, stop) for phase in range(streams)]
+    console = Console(client, [camera.session.id for camera in cameras])
     with ThreadPoolExecutor(streams) as threads:
         running = [threads.submit(camera.run) for camera in cameras]
         try:
@@ -102,6 +112,7 @@ def _run(
             for victim in itertools.islice(itertools.cycle(servers), faults):
                 _strike(victim, kill, cameras, tally)
         finally:
+            console.stop_commands()
             stop.set()
             for each in running:
                 each.result()
@@ -109,8 +120,8 @@ def _run(
         camera.session.close()
     sent = sum(camera.sent for camera in cameras)
     distinct = sum(len(set(camera.answered)) for camera in cameras)
-    return {
-        "fault": f"{faults} × {'`kill -9`' if kill else 'rolling restart'}",  # noqa: RUF001
+    fault = {"fault": f"{faults} × {'`kill -9`' if kill else 'rolling restart'}"}  # noqa: RUF001
+    of_cameras = {
         "frames": f"{sent:,}",
         "unanswered": str(sent - distinct),
         "answered twice": str(sum(len(camera.answered) for camera in cameras) - distinct),
@@ -120,6 +131,7 @@ def _run(
         "median pause": f"{statistics.median(tally.pauses):.2f} s",
         "longest pause": f"{max(tally.pauses):.2f} s",
     }
+    return fault | of_cameras, fault | console.cells(sum(each.added for each in cameras), sent)
 
 
 def _strike(victim: ServerProcess, kill: bool, cameras: list[_Camera], tally: _Tally) -> None:

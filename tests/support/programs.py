@@ -21,5 +21,10 @@ def require_package(name, remedy):
         _stop(f"{name} is not installed: {remedy}")
 
 
+def require_path(path, remedy):
+    if not path.exists():
+        _stop(f"{path.name} is missing: {remedy}")
+
+
 def _stop(reason):
     (pytest.fail if os.environ.get("CI") == "true" else pytest.skip)(reason)
