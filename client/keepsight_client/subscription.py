@@ -1,5 +1,6 @@
 """`Subscription`: what `Client.watch` and `Client.events` return."""
 
+import sys
 import threading
 from collections import deque
 from typing import Any, Generic, Self, TypeVar
@@ -50,8 +51,8 @@ class Subscription(Generic[T]):
         self.close()
 
     def __del__(self) -> None:
-        if self._call is not None:
-            self._call.cancel()  # closing the channel waits, which a finalizer must not
+        if not sys.is_finalizing():
+            self._hang_up()
 
     def _receive(self) -> None:
         """Reads one response, or else closes."""

@@ -5,6 +5,8 @@ from itertools import islice
 import pytest
 
 from keepsight_client import Client, CursorExpiredError, InvalidRequestError, SessionNotFoundError
+from keepsight_trackers import Box
+from keepsight_trackers.evaluation.drawing import Scene, path
 from tests.client.footage import BOXES, JPEGS, RATE
 
 
@@ -40,6 +42,20 @@ def test_a_sessions_life_is_told_in_order(client, finished):
     assert all(
         each.session_id == finished and 0 <= time.time() - each.time < 600 for each in events
     )
+
+
+def test_a_walk_behind_a_wall_and_out_of_the_picture_is_told_once_each(server):
+    boxes = path((20, 100, 30, 40), (380, 100, 30, 40), 150)
+    scene = Scene(boxes, obstacles=[Box(90, 60, 80, 120)])
+    with Client(server.address) as client:
+        with client.session(end_on_exit=True) as session:
+            session.add("walker", boxes[0])
+            for index, picture in enumerate(scene.frames()):
+                session.track(picture, time=index / RATE)
+        events = [each for each in stored(client, session.id) if each.target_id]
+    kinds = [each.kind.removeprefix("TARGET_") for each in events]
+    assert kinds == ["STARTED", "HIDDEN", "FOUND_AGAIN", "LEFT", "ENDED"]
+    assert 60 < events[1].box.x < 140 < events[2].box.x and events[-1].cause == "LOST"
 
 
 def test_a_consumer_goes_on_from_its_cursor_or_from_the_newest(client, finished):

@@ -2,6 +2,7 @@ import threading
 import time
 from itertools import islice, pairwise
 
+import psutil
 import pytest
 
 from keepsight_client import Client, InvalidRequestError, SessionNotFoundError
@@ -9,6 +10,11 @@ from tests.client.feeder import Feeder, picture_index
 from tests.client.footage import BOXES, JPEGS, nearest_picture
 from tests.client.relay import Relay
 from tests.support.servers import wait_until
+
+
+def connection_count(server):
+    peers = (each.raddr for each in psutil.Process().net_connections())
+    return sum(bool(peer) and peer.port == server.port for peer in peers)
 
 
 def test_a_watcher_gets_the_senders_replies_until_the_session_ends(client, server):
@@ -96,12 +102,14 @@ def test_a_watch_that_is_closed_ends_on_both_sides(server, how):
         client = Client(server.address)
         replies = client.watch(session.id)
         assert server.metric("keepsight_watchers") == 1
+        connections = connection_count(server)
         if how == "dropped":
             del replies
         else:
             threading.Timer(0.1, (client if how == "client" else replies).close).start()
             assert list(replies) == []
         wait_until(lambda: server.metric("keepsight_watchers") == 0)
+        wait_until(lambda: connection_count(server) < connections)
 
 
 def test_a_bad_watch_is_refused(client, session):

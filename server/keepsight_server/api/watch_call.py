@@ -100,6 +100,8 @@ class WatchCall:
             except StoreUnavailable:
                 continue
             except Refusal:
+                if self._address:  # the holder's last results may still be on their way
+                    await self._wait_for_move(_QUIET_SECONDS)
                 return
             if location.record.session.created_unix_us != self._created_unix_us:
                 return
@@ -114,6 +116,9 @@ class WatchCall:
         if not self._is_flowing:
             seconds = min((monotonic() - self._heard_at) * _POLL_SHARE, seconds)
             await asyncio.sleep(_MIN_POLL_SECONDS)
+        await self._wait_for_move(seconds)
+
+    async def _wait_for_move(self, seconds: float) -> None:
         with suppress(TimeoutError):
             async with asyncio.timeout(seconds):
                 await self._moved.wait()

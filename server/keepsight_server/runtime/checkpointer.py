@@ -127,6 +127,8 @@ class Checkpointer:
             self._snapshot_lost |= snapshot is not None
             # The record alone may still fit.
             await self._lease.save(record, None, unsaved._replace(new=()), release)
+            if release:
+                self._resources.meter.add(metrics.EVENTS_DROPPED, amount=len(unsaved.new))
             return
         self._session.announcer.mark_saved(unsaved.first_number + len(unsaved.new))
         if snapshot:
