@@ -2,6 +2,7 @@
 
 import asyncio
 import math
+from collections import deque
 from collections.abc import Callable
 from contextlib import suppress
 from time import monotonic
@@ -46,7 +47,7 @@ class WatchCall:
         self._created_unix_us = 0
         self._watching: pb.Watching | None = None
         self._sequence = 0
-        self._highest_frame_id = math.inf
+        self._recent_frame_ids: deque[int] = deque(maxlen=MAX_IN_FLIGHT)
         self._heard_at = monotonic() - _QUIET_SECONDS
         self._moved = asyncio.Event()
         self._changed = asyncio.Event()
@@ -162,10 +163,12 @@ class WatchCall:
         sequence, frame_id = result.sequence, result.frame_id
         self._begin(sequence - 1)
         self._heard_at = monotonic()
-        # After a move some results come twice. After a crash a new frame may reuse a sequence.
-        if sequence > self._sequence or frame_id > self._highest_frame_id:
-            is_first = self._highest_frame_id == math.inf
-            self._highest_frame_id = frame_id if is_first else max(self._highest_frame_id, frame_id)
+        # After a move a result may come twice. After a crash a frame may be answered again under a
+        # new sequence, and a new frame under an old one.
+        recent_ids = self._recent_frame_ids
+        is_later = sequence > self._sequence or frame_id > max(recent_ids, default=frame_id)
+        if is_later and frame_id not in recent_ids:
+            recent_ids.append(frame_id)
             self._sequence = sequence
             self._backlog.put(sequence, result.response, result.picture)
             self._changed.set()

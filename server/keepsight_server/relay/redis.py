@@ -1,6 +1,7 @@
 """The relay of a cluster: each worker subscribes to a Redis channel of its own."""
 
 import asyncio
+import logging
 from contextlib import suppress
 from typing import Any
 
@@ -8,6 +9,7 @@ import redis.asyncio
 from redis.asyncio.retry import Retry
 from redis.backoff import NoBackoff
 
+from ..telemetry.logs import log
 from .base import MAX_BACKLOG_BYTES, Relay
 
 _CHANNEL = "keepsight:relay:"
@@ -28,6 +30,7 @@ class RedisRelay(Relay):
         self._has_unsent = asyncio.Event()
         self._all_sent = asyncio.Event()
         self._subscribed = asyncio.Event()
+        self._is_down = False
         self._task: asyncio.Task[None] | None = None
 
     async def start(self) -> None:
@@ -63,8 +66,10 @@ class RedisRelay(Relay):
                     jobs.create_task(self._receive(incoming, silence))
                     jobs.create_task(self._publish(outgoing))
                     jobs.create_task(self._beat())
-            except* (redis.RedisError, OSError):
-                pass  # the store's client logs the outage
+            except* (redis.RedisError, OSError) as errors:
+                if not self._is_down:
+                    log("relay is down", logging.WARNING, error=repr(errors.exceptions[0]))
+                self._is_down = True
             finally:
                 self._subscribed.clear()
                 self._unsent, self._unsent_bytes = [], 0
@@ -79,6 +84,7 @@ class RedisRelay(Relay):
         while True:
             *_, message = await connection.read_response()
             if message == _HEARTBEAT:
+                self._is_down = False
                 silence.reschedule(asyncio.get_running_loop().time() + _SILENCE_SECONDS)
             else:
                 self._deliver(message)

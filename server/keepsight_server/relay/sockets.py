@@ -6,6 +6,7 @@ import os
 import tempfile
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
+from typing import Any
 
 from ..telemetry.logs import log
 from .base import MAX_BACKLOG_BYTES, Relay
@@ -26,7 +27,8 @@ class SocketRelay(Relay):
     def __init__(self) -> None:
         super().__init__()
         self._links: dict[str, _Link] = {}
-        self._incoming: set[asyncio.StreamWriter] = set()
+        self._incoming: dict[asyncio.StreamWriter, Any] = {}
+        """Each connection from another worker, with the task that reads it."""
         self._cleanup = ExitStack()
 
     async def start(self) -> None:
@@ -55,7 +57,8 @@ class SocketRelay(Relay):
             writer.close()
         for link in self._links.values():
             link.task.cancel()
-        await asyncio.gather(*(each.task for each in self._links.values()), return_exceptions=True)
+        tasks = [*self._incoming.values(), *(each.task for each in self._links.values())]
+        await asyncio.gather(*tasks, return_exceptions=True)
 
     def _send_to_other(self, address: str, message: bytes) -> None:
         if address not in self._links:
@@ -64,12 +67,12 @@ class SocketRelay(Relay):
         self._links[address].send(len(message).to_bytes(_LENGTH_BYTES) + message)
 
     async def _read(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._incoming.add(writer)
+        self._incoming[writer] = asyncio.current_task()
         with closing(writer), suppress(OSError, EOFError):
             while True:
                 length = int.from_bytes(await reader.readexactly(_LENGTH_BYTES))
                 self._deliver(await reader.readexactly(length))
-        self._incoming.remove(writer)
+        del self._incoming[writer]
 
 
 class _Link:

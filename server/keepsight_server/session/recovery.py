@@ -75,6 +75,8 @@ def _by_frame_id(saved: SavedCommand) -> SavedCommand:
 
 
 def _is_newer(result: FrameResult, record: SessionRecord) -> bool:
+    if result.sequence:  # ids are no sure guide, since B-frames are answered out of their order
+        return result.sequence > record.progress.frame_count
     tracked_frame_id = record.targets.frame_id
     return tracked_frame_id is None or result.frame_id > tracked_frame_id
 

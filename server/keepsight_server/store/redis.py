@@ -17,7 +17,7 @@ from redis.retry import Retry
 
 from . import redis_events
 from . import redis_scripts as scripts
-from .base import Entry, Key, Store, StoreError, StoreFullError
+from .base import DELETED, Entry, Key, Store, StoreError, StoreFullError
 from .events import EventPage, EventWrite, Retention
 
 _TIMEOUT_SECONDS = 1.0
@@ -56,8 +56,7 @@ class RedisStore(Store):
 
     def peek(self, key: Key) -> Entry | None:
         with self._as_store_error():
-            lease, held, record = self._redis.hmget(_name(key), _FIELDS)
-        return None if lease is None else Entry(lease.decode(), held == b"1", record)
+            return _entry(self._redis.hmget(_name(key), _FIELDS))
 
     def write(
         self,
@@ -95,9 +94,16 @@ class RedisStore(Store):
     def page(self, principal: str, after: str, count: int) -> list[tuple[str, Entry]]:
         with self._as_store_error():
             both = self._redis.eval(scripts.LIST, 2, *_indexes(principal))
-        ids = sorted(name.decode() for names in both for name in names)
-        entries = ((each, self.read(Key(principal, each))) for each in ids if each > after)
-        return list(islice(((each, entry) for each, entry in entries if entry), count))
+        ids = iter(sorted(x for names in both for name in names if (x := name.decode()) > after))
+        found: list[tuple[str, Entry]] = []
+        while batch := list(islice(ids, count - len(found))):  # some may have expired
+            reads = self._redis.pipeline(transaction=False)
+            for session_id in batch:
+                reads.hmget(_name(Key(principal, session_id)), _FIELDS)
+            with self._as_store_error():
+                entries = zip(batch, map(_entry, reads.execute()), strict=True)
+            found += [(name, each) for name, each in entries if each and each.lease != DELETED]
+        return found
 
     def read_events(self, principal: str, session_id: str, after: int, count: int) -> EventPage:
         with self._as_store_error():
@@ -199,6 +205,11 @@ def _connect(url: str, timeout: float) -> Any:
         socket_connect_timeout=_TIMEOUT_SECONDS,
         retry=Retry(NoBackoff(), 0),
     )
+
+
+def _entry(values: list[Any]) -> Entry | None:
+    lease, held, record = values
+    return None if lease is None else Entry(lease.decode(), held == b"1", record)
 
 
 def _fields(entry: Entry) -> list[Any]:

@@ -4,6 +4,7 @@ import pytest
 
 from keepsight_server.session.events import Announcer
 from keepsight_server.session.frame_rate import FrameRate
+from keepsight_server.session.pending import Action, Command
 from keepsight_server.session.results import FrameOutcome, FrameResult, TargetResult, TargetState
 from keepsight_server.telemetry import metrics
 from keepsight_trackers import Box
@@ -86,11 +87,24 @@ def test_a_target_that_a_crash_has_taken_is_ended():
         camera.detect([WALK.boxes[index]])
         (last,) = camera.play(index, index + 1)
     (target,) = last.targets
-    last.frame_id += 1
+    last.frame_id, last.timing.sequence = 4, 5
     del last.targets[:]  # it was retired after the last save
     camera.resume(crashed=True, last_result=last)
     camera.play(5, 6)
     assert said(camera) == [("target_ended", target.target_id)]
+
+
+def test_a_second_crash_does_not_bring_a_removed_target_back():
+    camera = stills()
+    for index in range(4):
+        camera.detect([WALK.boxes[index]])
+        (last,) = camera.play(index, index + 1)
+    last.frame_id, last.timing.sequence = 4, 5
+    camera.resume(crashed=True, last_result=last)
+    removal = Command(0, last.targets[0].target_id, Action.REMOVE, request_id="r")
+    assert not camera.session.handle_control(removal, checksum=0).error
+    camera.resume(crashed=True, last_result=last)
+    assert not camera.play(5, 6)[0].targets
 
 
 def test_an_add_that_fails_raises_no_event():
