@@ -9,7 +9,7 @@ PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --prefer-binary
 CAPPED = llvmlite|numba|numpy|onnxruntime|opencv-python-headless
 export PATH := $(CURDIR)/$(BIN):$(CURDIR)/.tools/bin:$(PATH)
 
-.PHONY: help install demo kernels test lint stubs check-protos training check-training node-example peers constraints clean
+.PHONY: help install demo kernels test lint lint-web stubs check-protos training check-training node-example peers constraints clean
 
 help: ## List the targets
 	@awk -F ':.*## ' '/^[a-z-]+:.*## / {printf "make %-15s %s\n", $$1, $$2}' Makefile
@@ -30,6 +30,9 @@ lint: .venv/installed-dev ## Check style and types
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/mypy --explicit-package-bases benchmarks
+
+lint-web: ## Check the viewer's JavaScript and CSS (needs biome)
+	biome ci --error-on-warnings
 
 stubs: .venv/installed-dev ## Regenerate the gRPC stubs from the .proto file
 	$(BIN)/python protos/generate.py

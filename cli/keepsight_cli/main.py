@@ -15,6 +15,7 @@ from keepsight_cli.errors import CommandError, UsageError, report
 COMMANDS = {
     "serve": "Run the tracking service.",
     "track": "Follow boxes or detections through a video, a folder of images or a camera.",
+    "view": "See a server's cameras in a browser, and draw boxes to follow.",
     "evaluate": "Score trackers on labelled clips.",
     "demo": "Track a drawn car behind an obstacle, and write the video.",
     "trackers": "List the trackers, or show one tracker's parameters.",

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import Any
 
 from keepsight_cli.errors import CommandError
 from keepsight_client import TLS, Client, KeepsightError
@@ -48,7 +49,7 @@ def connect(arguments: argparse.Namespace, tracking: bool = False) -> Iterator[C
     """A client of `--server`, or else of an embedded server. `tracking` warms up its tracker."""
     with ExitStack() as stack:
         if arguments.server:
-            client = _remote_client(arguments)
+            client = Client(**client_settings(arguments), token=own_token(arguments))
         else:
             from keepsight_server.process.embedded import embedded_server
             from keepsight_trackers import DEFAULT_TRACKER
@@ -67,17 +68,20 @@ def one_line_errors() -> Iterator[None]:
         raise CommandError(str(error)) from error
 
 
-def _remote_client(arguments: argparse.Namespace) -> Client:
-    tls = TLS(arguments.tls_ca, arguments.tls_cert, arguments.tls_key, arguments.tls_name)
+def own_token(arguments: argparse.Namespace) -> str | None:
     if arguments.token_file:
-        token = arguments.token_file.read_text(encoding="utf-8-sig", errors="replace")
-    else:
-        token = os.environ.get("KEEPSIGHT_TOKEN") or None
-    return Client(
-        arguments.server,
-        tls=tls if arguments.tls or tls != TLS() else False,
-        token=token,
-        insecure=arguments.insecure,
-        timeout=getattr(arguments, "timeout", _CALL_TIMEOUT_SECONDS),
-        connect_timeout=_CONNECT_TIMEOUT_SECONDS,
-    )
+        path: Path = arguments.token_file
+        return path.read_text(encoding="utf-8-sig", errors="replace")
+    return os.environ.get("KEEPSIGHT_TOKEN") or None
+
+
+def client_settings(arguments: argparse.Namespace) -> dict[str, Any]:
+    """How to reach `--server`, apart from the token."""
+    tls = TLS(arguments.tls_ca, arguments.tls_cert, arguments.tls_key, arguments.tls_name)
+    return {
+        "address": arguments.server,
+        "tls": tls if arguments.tls or tls != TLS() else False,
+        "insecure": arguments.insecure,
+        "timeout": getattr(arguments, "timeout", _CALL_TIMEOUT_SECONDS),
+        "connect_timeout": _CONNECT_TIMEOUT_SECONDS,
+    }

@@ -8,7 +8,9 @@ from keepsight_client import Origin, Outcome, Reply, State
 
 
 class RunSummary:
-    def __init__(self) -> None:
+    def __init__(self, is_timed: bool = True) -> None:
+        """A run that waits for a person has no speed to tell."""
+        self._is_timed = is_timed
         self.outcomes: Counter[Outcome] = Counter()
         self.last_states: dict[str, State] = {}
         """Of the caller's own targets. A detector's are too many to list."""
@@ -31,6 +33,9 @@ class RunSummary:
         self._first_time = self._first_time or self._last_time
         self.outcomes[reply.outcome] += 1
         self._left_out_count += reply.left_out
+        if reply.outcome in (Outcome.TRACKED, Outcome.NO_TARGETS):
+            # A target that someone else has removed is simply missing.
+            self.last_states |= dict.fromkeys(self.last_states.keys() - reply.targets, State.ENDED)
         for target in reply.targets.values():
             if target.origin is not Origin.CALLER:
                 self._detected.add(target.id)
@@ -41,7 +46,7 @@ class RunSummary:
     def text(self) -> str:
         seconds = self._last_time - self._first_time
         headline = _frames(self.frames)
-        if seconds > 0:
+        if self._is_timed and seconds > 0:
             headline += f" in {seconds:.1f} s ({(self.frames - 1) / seconds:.0f} a second)"
         for outcome in (Outcome.SKIPPED, Outcome.AWAITING_KEYFRAME, Outcome.FAILED):
             if self.outcomes[outcome]:

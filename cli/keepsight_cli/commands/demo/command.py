@@ -3,16 +3,20 @@
 import argparse
 import itertools
 import statistics
-from contextlib import closing
+from contextlib import ExitStack, closing, suppress
 from pathlib import Path
 
 from keepsight_cli.arguments.server import add_server_options, connect, one_line_errors
+from keepsight_cli.arguments.viewing import add_view_options, check_view_options
 from keepsight_cli.commands.demo.scene import DemoScene
 from keepsight_cli.errors import printable
 from keepsight_cli.output.destinations import check_destinations
 from keepsight_cli.output.progress import progress_bar
 from keepsight_cli.output.render import Renderer
-from keepsight_client import Reply
+from keepsight_cli.signals import treat_stop_signals_as_interrupts
+from keepsight_cli.viewer.own_session import OwnSession
+from keepsight_cli.viewer.playback import Playback
+from keepsight_client import Client, Reply, UnknownTargetError
 from keepsight_trackers import Box
 
 _TARGET = "car"
@@ -23,29 +27,55 @@ def configure(parser: argparse.ArgumentParser) -> None:
         "--output", type=Path, default=Path("demo.mp4"), metavar="FILE", help="default: demo.mp4"
     )
     parser.add_argument("--tracker", metavar="NAME", help="one of 'keepsight trackers'")
+    add_view_options(parser, "then play the scene in a browser, over and over")
     add_server_options(parser, default=None)
 
 
 @one_line_errors()
 def run(arguments: argparse.Namespace) -> None:
+    check_view_options(arguments)
     check_destinations(arguments.output)
     scene = DemoScene()
     replies = []
+    with ExitStack() as stack:
+        with (
+            closing(Renderer(arguments.output, scene)) as renderer,
+            progress_bar(scene.frame_count) as advance,
+        ):
+            client = stack.enter_context(connect(arguments, tracking=True))
+            with client.session(arguments.tracker) as session:
+                session.add(_TARGET, scene.boxes[0])
+                # One frame at a time, so that the server's times hold no waiting.
+                for reply in session.stream(renderer.buffer(scene, first_id=0), window=1):
+                    renderer.write(reply)
+                    replies.append(reply)
+                    advance()
+        print(f"{session.tracker} followed a car behind a billboard, over gRPC:")
+        _print_summary(replies, scene.boxes)
+        print(f"Wrote {printable(str(arguments.output))}")
+        if arguments.view:
+            _play_in_viewer(arguments, client, scene)
+
+
+def _play_in_viewer(arguments: argparse.Namespace, client: Client, scene: DemoScene) -> None:
+    from keepsight_cli.viewer.launch import session_viewer  # slow to load
+
+    treat_stop_signals_as_interrupts()
+    playback = Playback(duration=None, paused=False)
     with (
-        closing(Renderer(arguments.output, scene)) as renderer,
-        progress_bar(scene.frame_count) as advance,
-        connect(arguments, tracking=True) as client,
-        client.session(arguments.tracker) as session,
+        client.session(arguments.tracker, labels={"source": scene.name}) as session,
+        session_viewer(
+            arguments, client.address, OwnSession(session.id, scene.name, playback)
+        ) as url,
+        playback.stream(session, scene.endless()) as replies,
     ):
         session.add(_TARGET, scene.boxes[0])
-        # One frame at a time, so that the server's times hold no waiting.
-        for reply in session.stream(renderer.buffer(scene, session.next_frame_id), window=1):
-            renderer.write(reply)
-            replies.append(reply)
-            advance()
-    print(f"{session.tracker} followed a car behind a billboard, over gRPC:")
-    _print_summary(replies, scene.boxes)
-    print(f"Wrote {printable(str(arguments.output))}")
+        print(f"Open {url}\nTry a box on the blue car. Ctrl-C stops.", flush=True)
+        for reply in replies:
+            # Each lap starts from the same box, unless a visitor has removed the target.
+            if reply.frame_id and reply.frame_id % len(scene.lap) == 0:
+                with suppress(UnknownTargetError):
+                    session.correct(_TARGET, scene.boxes[0], at=reply.frame_id)
 
 
 def _print_summary(replies: list[Reply], true_boxes: list[Box]) -> None:

@@ -1,5 +1,6 @@
 """The demo's scene: a red car drives down a street and behind a billboard."""
 
+import itertools
 from collections.abc import Iterator, Sequence
 
 import cv2
@@ -13,6 +14,7 @@ from keepsight_trackers.parts.arrays import Pixels
 
 _WIDTH, _HEIGHT = 768, 432
 _FRAME_COUNT = 150
+_RETURN_FRAME_COUNT = 38  # for leaving on the right, and again for entering on the left
 _KERB = 262
 _BILLBOARD = Box(290, 246, 190, 174)
 _GLASS = (92, 72, 52)
@@ -26,14 +28,23 @@ class DemoScene(Source):
     rate = 25.0
     frame_count = _FRAME_COUNT
     boxes = path((24, 296, 112, 46), (630, 304, 120, 49), _FRAME_COUNT)
+    lap = (
+        *boxes,
+        *path((634, 304, 120, 49), (784, 306, 122, 50), _RETURN_FRAME_COUNT),
+        *path((-130, 294, 110, 45), (20, 296, 112, 46), _RETURN_FRAME_COUNT),
+    )
 
     def __iter__(self) -> Iterator[Frame]:
+        return itertools.islice(self.endless(), _FRAME_COUNT)
+
+    def endless(self) -> Iterator[Frame]:
+        """The same frames, after which the car drives off and comes round again, for ever."""
         street, billboard = _street(), _billboard()
         red_car, blue_car = _car((52, 56, 214)), _car((176, 118, 48))[:, ::-1]
         oncoming = path((1050, 246, 92, 38), (-160, 246, 92, 38), _FRAME_COUNT)
-        for index, box in enumerate(self.boxes):
+        for index, (place, box) in enumerate(itertools.cycle(enumerate(self.lap))):
             canvas = street.copy()
-            _overlay(canvas, blue_car, oncoming[index])
+            _overlay(canvas, blue_car, oncoming[min(place, _FRAME_COUNT - 1)])
             _overlay(canvas, red_car, box)
             _overlay(canvas, billboard, _BILLBOARD)
             yield Frame(cv2.imencode(".jpg", canvas)[1].tobytes(), time=index / self.rate)

@@ -3,7 +3,6 @@
 import argparse
 import itertools
 import logging
-import signal
 import sys
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
@@ -16,6 +15,7 @@ from keepsight_cli.arguments.server import (
     credential_files,
     one_line_errors,
 )
+from keepsight_cli.arguments.viewing import check_view_options
 from keepsight_cli.commands.track.failures import (
     check_every_target_started,
     check_start_frames,
@@ -27,6 +27,7 @@ from keepsight_cli.output.destinations import check_destinations, check_not_medi
 from keepsight_cli.output.progress import progress_bar
 from keepsight_cli.output.rows import RowWriter, format_of
 from keepsight_cli.output.summary import RunSummary
+from keepsight_cli.signals import treat_stop_signals_as_interrupts
 from keepsight_client import Client, Frame, Session, State
 from keepsight_client.sources import Source, open_source
 
@@ -34,12 +35,13 @@ from keepsight_client.sources import Source, open_source
 @one_line_errors()
 def run(arguments: argparse.Namespace) -> None:
     _check_targets_are_given(arguments)
+    check_view_options(arguments)
     boxes = parse_boxes(arguments.box, arguments.start_frame)
     if arguments.output == Path("-"):
         arguments.output = None
     _report_source_warnings()
-    _treat_stop_signals_as_interrupts()
-    summary = RunSummary()
+    treat_stop_signals_as_interrupts()
+    summary = RunSummary(is_timed=not arguments.view)
     try:
         with ExitStack() as stack:
             _track(arguments, boxes, summary, stack)
@@ -48,6 +50,8 @@ def run(arguments: argparse.Namespace) -> None:
             print(f"Stopped after {summary.text()}", file=sys.stderr)
         raise
     check_every_target_started(boxes, summary)
+    if arguments.view and not (summary.has_targets or arguments.detections):
+        report("no box was drawn, so nothing was written")
     if not arguments.quiet:
         print(summary.text(), file=sys.stderr)
 
@@ -55,8 +59,11 @@ def run(arguments: argparse.Namespace) -> None:
 def _check_targets_are_given(arguments: argparse.Namespace) -> None:
     if arguments.detections:
         return
-    if not arguments.box:
-        raise UsageError("give a target with --box, or a detector's boxes with --detections")
+    if not (arguments.box or arguments.view):
+        raise UsageError(
+            "give a target with --box, or a detector's boxes with --detections, "
+            "or draw one with --view"
+        )
     if arguments.detect_every or arguments.score_range or arguments.matching:
         raise UsageError("--detect-every, --score-range and --matching need --detections")
 
@@ -81,7 +88,9 @@ def _track(
         _with_detections(arguments, source) if arguments.detections else source
     )
     rows = renderer = None
-    if arguments.output or arguments.format or not arguments.render:
+    # On a terminal, rows would scroll the viewer's address away.
+    shown_elsewhere = arguments.render or (arguments.view and sys.stdout.isatty())
+    if arguments.output or arguments.format or not shown_elsewhere:
         rows = RowWriter(
             arguments.output,
             row_format,
@@ -101,7 +110,14 @@ def _track(
     session = stack.enter_context(_open_session(client, arguments, source))
 
     frames = add_targets_on_time(session, frames, boxes)
-    replies = stack.enter_context(closing(session.stream(frames)))
+    if arguments.view:
+        from keepsight_cli.commands.track.viewing import viewed_replies  # slow to load
+
+        viewed = viewed_replies(arguments, client.address, session, source, frames, total)
+        replies = stack.enter_context(viewed)
+    else:
+        replies = stack.enter_context(closing(session.stream(frames)))
+    ends_with_targets = source.live and not (arguments.detections or arguments.view)
     wanted = itertools.islice(replies, arguments.frames)
     for index, reply in enumerate(checked_replies(wanted, source, boxes)):
         if rows:
@@ -110,10 +126,10 @@ def _track(
             renderer.write(reply)
         summary.count(reply)
         advance()
-        if source.live and not arguments.detections:
-            ended = sum(state is State.ENDED for state in summary.last_states.values())
-            if ended == len(boxes):
-                break
+        if ends_with_targets and all(
+            summary.last_states.get(box.target) is State.ENDED for box in boxes
+        ):
+            break
     if arguments.detections:
         # A whole run that found nobody has that for its result, in place of an older run's.
         if rows:
@@ -165,14 +181,6 @@ def _open_session(client: Client, arguments: argparse.Namespace, source: Source)
         labels=dict(arguments.label),
         matching=dict(arguments.matching),
     )
-
-
-def _treat_stop_signals_as_interrupts() -> None:
-    """Being told to stop, or losing the terminal, is like Ctrl-C: the outputs are finished."""
-    for number in signal.Signals:
-        # Under `nohup` the hang-up is ignored already, and must stay so.
-        if number.name in ("SIGTERM", "SIGHUP") and signal.getsignal(number) != signal.SIG_IGN:
-            signal.signal(number, signal.default_int_handler)
 
 
 class _OneLineHandler(logging.Handler):

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from keepsight_cli.arguments import values
 from keepsight_cli.arguments.server import add_server_options
+from keepsight_cli.arguments.viewing import add_view_options
 from keepsight_cli.output.rows import FORMATS
 
 
@@ -18,6 +19,7 @@ def configure(parser: argparse.ArgumentParser) -> None:
         metavar="[NAME=]X,Y,W,H[@FRAME]",
         help="a target's first box, in pixels; repeat for more targets",
     )
+    add_view_options(parser, "show the source in a browser, where you draw the boxes")
     add(
         "--start-frame",
         type=values.whole_number,
