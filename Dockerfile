@@ -19,7 +19,7 @@ ENV PATH=/opt/keepsight/bin:$PATH \
     KEEPSIGHT_STORE=sqlite:////var/lib/keepsight/sessions.db \
     KEEPSIGHT_LOG_FORMAT=json
 RUN with-portable-kernels python -c 'from keepsight_trackers import warm_up; warm_up()'
-EXPOSE 50051 9464
+EXPOSE 50051 9464 8750
 # Readiness over plain HTTP needs no credentials, so this works with TLS on.
 HEALTHCHECK --interval=10s --timeout=5s --start-period=5m \
     CMD python -c "import http.client as h; c = h.HTTPConnection('127.0.0.1', ${KEEPSIGHT_METRICS_LISTEN##*:}); c.request('GET', '/ready'); exit(c.getresponse().status != 200)"

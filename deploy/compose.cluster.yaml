@@ -28,6 +28,12 @@ services:
       test: [CMD, valkey-cli, ping]
       interval: 2s
 
+  viewer:
+    extends: { file: services.yaml, service: viewer }
+    environment:
+      KEEPSIGHT_SERVER: haproxy:50051
+    depends_on: [haproxy]
+
   prometheus:
     extends: { file: services.yaml, service: prometheus }
     volumes: ["./prometheus/targets.cluster.yaml:/etc/prometheus/targets.yaml:ro"]

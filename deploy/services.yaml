@@ -11,6 +11,18 @@ services:
       # Safe only while every port is published on 127.0.0.1 alone. See docs/deployment.md.
       KEEPSIGHT_INSECURE: "true"
 
+  viewer:
+    build: ..
+    restart: unless-stopped
+    init: true
+    cap_drop: [ALL]
+    security_opt: ["no-new-privileges:true"]
+    # Safe only while the port is published on 127.0.0.1 alone. See docs/deployment.md.
+    command: [view, --listen, "0.0.0.0:8750", --no-sign-in]
+    ports: ["127.0.0.1:8750:8750"]
+    healthcheck:
+      test: [CMD, python, -c, "import socket; socket.create_connection(('127.0.0.1', 8750))"]
+
   prometheus:
     image: prom/prometheus:v3.5.0
     restart: unless-stopped

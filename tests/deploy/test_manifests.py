@@ -1,5 +1,6 @@
 """What can be checked of the compose files and the manifests without a container engine."""
 
+import argparse
 import re
 import subprocess
 from pathlib import Path
@@ -7,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 
+from keepsight_cli.commands import view
 from keepsight_server.settings import Settings
 from tests.support.programs import require_program
 
@@ -41,10 +43,25 @@ def test_compose_publishes_on_loopback_and_scrapes_every_server(name):
         if volume["type"] == "bind"
     }
     assert [path for path in mounted.values() if not path.exists()] == []
-    servers = {name: service for name, service in services.items() if "build" in service}
+    servers = {name: service for name, service in services.items() if name.startswith("keep")}
     (scraped,) = yaml.safe_load(mounted["/etc/prometheus/targets.yaml"].read_text())
     assert scraped["targets"] == [f"{name}:9464" for name in servers]
     assert not any(unknown_settings(server["environment"]) for server in servers.values())
+
+
+@pytest.mark.parametrize("name", ["compose.yaml", "compose.cluster.yaml"])
+def test_compose_starts_a_viewer_of_the_service_that_clients_dial(name):
+    services = compose_services(name)
+    viewer = services["viewer"]
+    parser = argparse.ArgumentParser()
+    view.configure(parser)
+
+    command, *options = viewer["command"]
+    host, port = viewer["environment"]["KEEPSIGHT_SERVER"].split(":")
+
+    assert command == "view"
+    assert parser.parse_args(options).listen == f"0.0.0.0:{viewer['ports'][0]['target']}"
+    assert services[host]["ports"][0]["target"] == int(port)
 
 
 def test_haproxy_knows_every_replica():
