@@ -88,6 +88,7 @@ export function showSession({ parts, signal, askToSignIn, reopen }, { readOnly }
   }
 
   function onProblem(problem) {
+    if (problem.reason === "FINISHED") transport.playback = null;
     if (problem.reason === "UNAUTHENTICATED") askToSignIn();
     // After a finished run, its viewer is meant to be gone.
     else if (state.problem?.reason !== "FINISHED") state.problem = problem;
