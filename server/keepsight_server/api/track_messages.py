@@ -15,7 +15,6 @@ from ..limits import MAX_IN_FLIGHT, MAX_MESSAGE_BYTES, MAX_REDIRECTS, MAX_TARGET
 from ..media.decoding import MAX_PIXELS
 from ..messages import results
 from ..messages.enums import EnumMap
-from ..messages.raw_pixels import split_raw_frame
 from ..messages.requests import read_command, read_frame, read_options
 from ..messages.storage import record_message
 from ..runtime.interface import Finish, Flush, Opened, OpenMode, OpenRequest, Request, Response
@@ -62,8 +61,6 @@ def read_request(data: bytes | None) -> Request | Finish:
     if data is None:
         return Finish.KEEP
     arrived = perf_counter()
-    if split := split_raw_frame(data):
-        return read_frame(split[0], arrived)._replace(data=split[1])
     message = _parse(data)
     if message is None:
         return Failure(Reason.INVALID_REQUEST, "the message is not a TrackRequest")
