@@ -41,6 +41,7 @@ class Event(NamedTuple):
     """The message of the same name in the .proto file describes each field."""
 
     kind: EventKind | None
+    """None while it only describes a target."""
     unix_us: int = 0
     """With 0, its time is the one at which the store takes it."""
     cause: EndCause | None = None
@@ -126,8 +127,14 @@ class Announcer:
 
     def on_added(self, command: Command) -> None:
         self._drop_vanished(command.target_id)
-        added = Event(None, 0, None, command.target_id, command.box, label=command.label)
-        self._targets[command.target_id] = _Announced(added._replace(origin=command.origin))
+        added = Event(
+            kind=None,
+            target_id=command.target_id,
+            box=command.box,
+            label=command.label,
+            origin=command.origin,
+        )
+        self._targets[command.target_id] = _Announced(added)
 
     def on_removed(self, target_id: str) -> None:
         self._end(target_id, EndCause.REMOVED)
@@ -223,5 +230,11 @@ class Announcer:
 
 def _about(target: TargetResult, frame_id: int, time_us: int | None) -> Event:
     return Event(
-        None, 0, None, target.target_id, target.box, frame_id, time_us, target.label, target.origin
+        kind=None,
+        target_id=target.target_id,
+        box=target.box,
+        frame_id=frame_id,
+        time_us=time_us,
+        label=target.label,
+        origin=target.origin,
     )
