@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from keepsight_trackers import Box, Frame, State, create
-from keepsight_trackers.evaluation.drawing import Scene, backdrop, path
+from keepsight_trackers.evaluation.drawing import Scene, backdrop, figure, paste, path
 from keepsight_trackers.parts.filters.complementary import ComplementaryLearners, LearnerParameters
 from keepsight_trackers.parts.filters.scale import ScaleFilter
 from keepsight_trackers.parts.filters.window import Window
@@ -117,3 +117,34 @@ def test_the_points_can_size_the_box_on_ordinary_frames():
     plain, sized = (follow("staple-orb", scene, point_size_weight=w)[-1].box for w in (0, 1))
     assert sized != plain
     assert sized.iou(scene.boxes[-1]) > 0.75
+
+
+def test_staple_orb_keeps_a_target_that_suddenly_shows_another_side():
+    turned = figure()[::-1].copy()
+    boxes = path((60, 90, 44, 56), (98, 90, 44, 56), 20) + path(
+        (98, 90, 44, 56), (98, 160, 44, 56), 36
+    )
+    scene = Scene(boxes[:20] + [AWAY] * 36, others=[(turned, [AWAY] * 20 + boxes[20:])])
+    results = follow("staple-orb", scene)
+    assert results[21].occluded
+    assert not results[-1].occluded
+    assert results[-1].box.iou(boxes[-1]) > 0.5
+
+
+def test_amfkcf_is_not_held_by_a_ground_that_is_busier_than_its_target():
+    squares = np.random.default_rng(0).integers(0, 256, (30, 40, 3), np.uint8)
+    ground = squares.repeat(8, axis=0).repeat(8, axis=1)
+    boxes, tracker = path((60, 90, 16, 60), (140, 90, 16, 60), 60), create("amfkcf")
+    for index, box in enumerate(boxes):
+        canvas = ground.copy()
+        paste(canvas, figure() // 4 + 100, box)
+        result = tracker.update(canvas) if index else tracker.init(canvas, box)
+    assert result.box.iou(boxes[-1]) > 0.6
+
+
+def test_amfkcf_finds_a_target_that_turned_while_hidden():
+    boxes = path((20, 90, 36, 44), (115, 90, 36, 44), 20)
+    waiting = path(boxes[-1].shifted(0, 85), boxes[-1].shifted(0, 90), 40)
+    last = follow("amfkcf", Scene(boxes + [AWAY] * 20 + waiting))[-1]
+    assert not last.occluded
+    assert last.box.iou(waiting[-1]) > 0.7

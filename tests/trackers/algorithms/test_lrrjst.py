@@ -9,7 +9,7 @@ from keepsight_trackers.algorithms.lrrjst.particles import Pose, diffused, origi
 from keepsight_trackers.algorithms.lrrjst.sampling import Neighbourhood
 from keepsight_trackers.algorithms.lrrjst.scoring import sparse_points, votes
 from keepsight_trackers.algorithms.lrrjst.templates import PoseView, Templates
-from keepsight_trackers.algorithms.lrrjst.tracker import LrrjstParameters
+from keepsight_trackers.algorithms.lrrjst.tracker import Lrrjst, LrrjstParameters
 from keepsight_trackers.evaluation.drawing import Scene, path
 
 BOX = Box(130, 90, 50, 64)
@@ -39,10 +39,37 @@ def test_the_default_solver_singles_out_the_true_particle_and_so_does_the_vote()
     particles[37] = 0
     candidates = Neighbourhood(Frame.from_array(PICTURE), POSE, 1.0).patches(particles)
     positives, defaults = Templates(appearance(PICTURE)).positives, LrrjstParameters()
-    points = sparse_points(candidates, positives, defaults.sparsity, defaults.iterations)
+    similarity = (candidates * positives[:, :1]).sum(axis=2)
+    earned = sparse_points(
+        candidates, positives, similarity, defaults.sparsity, defaults.iterations
+    )
+    points = earned.sum(axis=0)
     assert points[37] == 16
-    assert np.count_nonzero(points) < 20
-    assert votes(candidates, positives).argmax() == 37
+    assert np.count_nonzero(points > 9) < 20
+    assert votes(candidates, positives, np.ones(16, np.float32))[37] == 16 * 6
+
+
+def test_a_patch_that_resembles_the_positives_earns_no_point_unless_it_codes_them():
+    candidates = np.zeros((1, 9, 4), np.float32)
+    candidates[0, :3] = (1, 0, 0, 0), (0.6, 0.8, 0, 0), (0.6, 0, 0.8, 0)
+    positives = candidates[:, :1]
+    earned = sparse_points(candidates, positives, candidates[..., 0], 0.1, 200)
+    assert np.flatnonzero(earned).tolist() == [0]
+
+
+def test_nothing_but_the_three_scores_finds_the_target(monkeypatch):
+    def last_overlap():
+        frames, tracker = scene.frames(), create("lrrjst")
+        tracker.init(next(frames), scene.boxes[0])
+        return [tracker.update(frame) for frame in frames][-1].box.iou(scene.boxes[-1])
+
+    def equal_weights(self, around, particles, *_):
+        return particles, np.full(len(particles), 1 / len(particles), np.float32)
+
+    scene = Scene(path((60, 90, 50, 50), (140, 110, 50, 50), 15))
+    assert last_overlap() > 0.8
+    monkeypatch.setattr(Lrrjst, "_weigh", equal_weights)
+    assert last_overlap() < 0.3
 
 
 def test_only_the_clear_patches_are_learned():

@@ -154,4 +154,4 @@ def test_kalman_equals_the_matrix_form():
 def test_the_scale_filter_reads_a_known_growth(growth):
     box = Box(120, 80, 60, 80)
     first, second = map(Frame.from_array, Scene([box, box.grown(growth)]).frames())
-    assert ScaleFilter(first, box).estimate(second, box) == pytest.approx(growth, abs=0.03)
+    assert ScaleFilter(first, box).follow(second, box, 0) == pytest.approx(growth, abs=0.03)

@@ -6,7 +6,7 @@ import numpy as np
 
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.arrays import Doubles, Floats, Spectrum
+from keepsight_trackers.parts.arrays import Floats, Spectrum
 from keepsight_trackers.parts.features.hog import hog
 from keepsight_trackers.parts.filters.correlation import (
     LinearFilter,
@@ -16,6 +16,7 @@ from keepsight_trackers.parts.filters.correlation import (
     spatial,
     spectrum,
 )
+from keepsight_trackers.parts.filters.focus import focus
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 
@@ -93,9 +94,8 @@ class ShapeFilter(Stateful):
         label = gaussian_label(
             self._grid, max(_SIGMA * math.sqrt(math.prod(self._cells)), _LEAST_SIGMA)
         )
-        down, across = map(_focus, self._grid, self._cells[::-1])
         self._taper = np.sqrt(hann_window(self._grid))
-        self._focus = self._taper * np.outer(down, across).astype(np.float32)[..., np.newaxis]
+        self._focus = self._taper * focus(self._grid, self._cells[::-1], _FOCUS)
         self._filter = LinearFilter(self._sample(frame, box, self._focus), label, _REGULARISATION)
         for count, (dx, dy) in enumerate(_FIRST_SHIFTS, 2):
             self._filter.learn(self._shifted_sample(frame, box, dx, dy), 1 / count)
@@ -135,9 +135,3 @@ class ShapeFilter(Stateful):
         turns = np.add.outer(np.fft.fftfreq(rows) * dy, np.fft.rfftfreq(columns) * dx)
         phase = np.exp(-2j * np.pi * turns).astype(np.complex64)
         return self._sample(frame, moved, self._focus) * phase[..., np.newaxis]
-
-
-def _focus(length: int, box_length: float) -> Doubles:
-    """Weights for learning that fall off outside the box, or the filter would follow the ground."""
-    offsets = (np.arange(length) - (length - 1) / 2) / (_FOCUS * max(box_length, 3))
-    return np.asarray(np.exp(-(offsets**4)))

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from keepsight_trackers.algorithm import Algorithm, Context, Sighting
+from keepsight_trackers.algorithm import Context, Sighting
 from keepsight_trackers.algorithms.color_pso.colour import ColourView, SuppressedColours
 from keepsight_trackers.algorithms.color_pso.shape import SIZE_STEP, ShapeFilter, resized
 from keepsight_trackers.box import Box
@@ -15,6 +15,7 @@ from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
 from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.search.drift import DriftChecked
 from keepsight_trackers.parts.search.swarm import maximise
 from keepsight_trackers.result import State
 
@@ -59,10 +60,11 @@ class _BestParticle(NamedTuple):
     response: float
 
 
-class ColorPso(Algorithm[ColorPsoParameters]):
+class ColorPso(DriftChecked[ColorPsoParameters]):
     """A particle swarm that weighs background-suppressed colour against a shape filter."""
 
     parameter_type = ColorPsoParameters
+    drift_limit = -0.6
 
     def __init__(self, parameters: ColorPsoParameters, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
@@ -72,7 +74,7 @@ class ColorPso(Algorithm[ColorPsoParameters]):
         self._velocity = np.zeros(4, np.float32)
         self._usual_response, self._frames_seen = _FIRST_USUAL_RESPONSE, 1
 
-    def update(self, frame: Frame, context: Context) -> Sighting:
+    def track(self, frame: Frame, context: Context) -> Sighting:
         parameters = self.parameters
         best = self._search(frame, context.predicted)
         if best.response <= parameters.shape_limit:

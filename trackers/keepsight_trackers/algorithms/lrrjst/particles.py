@@ -14,10 +14,8 @@ import numpy as np
 
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Doubles, Floats
+from keepsight_trackers.parts.search.spiral import spiral
 
-_GOLDEN_ANGLE = math.pi * (3 - math.sqrt(5))
-_RADIUS_POWER = 0.55
-"""Over one half, so that shifts lie a little closer together near the middle."""
 _STRETCH_POWER = 0.25
 
 
@@ -56,12 +54,9 @@ def resampled(
 
 
 def fanned(count: int, reach: float, box: Box, random: np.random.Generator) -> Floats:
-    """Shifts that fill a disc like a sunflower's seeds; random ones would leave holes in it."""
-    order = np.arange(count)
-    radii = reach * (order / count) ** _RADIUS_POWER
-    angles = _GOLDEN_ANGLE * order + random.uniform(0, 2 * np.pi)
+    """Shifts that fill a disc evenly."""
     shifts = origin(count)
-    shifts[:, 0], shifts[:, 1] = radii * np.cos(angles), radii * np.sin(angles)
+    shifts[:, :2] = reach * spiral(count, random.uniform(0, 2 * np.pi))
     return shifts * _stretch(box)
 
 

@@ -28,7 +28,7 @@ _WIDEST_MARGIN = 32
 # Added to a patch's energy, so that noise on a flat one is not blown up to unit length.
 _FLAT = np.float32(0.5)
 _STRENGTH_GAIN, _BRIGHTNESS_GAIN, _QUIET_CONTRAST = 0.6, 0.6, 4
-_LOCAL_MEAN_SHARE, _LOCAL_MEAN_CELLS = np.float32(0.9), (7, 7)
+_LOCAL_MEAN_SHARE, _LOCAL_MEAN_CELLS = np.float32(0.9), (13, 13)
 _BGR_TO_OPPONENTS = np.array([[0, 0.5], [-0.7, -0.25], [0.7, -0.25]], np.float32) / 16
 
 

@@ -5,13 +5,14 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from keepsight_trackers.algorithm import Algorithm, Context, Sighting
+from keepsight_trackers.algorithm import Context, Sighting
 from keepsight_trackers.algorithms.superpixel.locating import in_place, mark, mean_shift
 from keepsight_trackers.algorithms.superpixel.segments import Segments
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters, parameter
 from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.search.drift import DriftChecked
 from keepsight_trackers.parts.search.prediction import cautious_prediction
 from keepsight_trackers.result import State
 
@@ -42,11 +43,12 @@ class SuperpixelParameters(Parameters):
     hidden_below: float = parameter(0.3, 0.0, 0.7, "The completeness that means full occlusion.")
 
 
-class Superpixel(Algorithm[SuperpixelParameters]):
+class Superpixel(DriftChecked[SuperpixelParameters]):
     """Matches SLIC superpixels by colour and finds their centre by mean shift, at a fixed size."""
 
     parameter_type = SuperpixelParameters
     detail = 50
+    drift_limit = -1.4
 
     def __init__(self, parameters: SuperpixelParameters, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
@@ -54,10 +56,13 @@ class Superpixel(Algorithm[SuperpixelParameters]):
         inside = self._inside(region, box)
         self._views = [region.picked(inside)]
         self._background = region.picked(~inside)
+        self._emerging = False
+        """Whether the target is seen after an occlusion, but too little of it to end the search."""
 
-    def update(self, frame: Frame, context: Context) -> Sighting:
+    def track(self, frame: Frame, context: Context) -> Sighting:
         parameters, box = self.parameters, cautious_prediction(context)
-        margin, reach = _WIDE_SEARCH if context.unseen else _USUAL_SEARCH
+        searching, self._emerging = context.unseen > 0 or self._emerging, False
+        margin, reach = _WIDE_SEARCH if searching else _USUAL_SEARCH
         region = Segments.around(frame, box, margin, parameters.across)
         model = Segments.joined(self._views)
         like_target, like_background = (
@@ -80,9 +85,11 @@ class Superpixel(Algorithm[SuperpixelParameters]):
         background = like_background.max(axis=0, initial=0) > like_target.max(axis=0)
         covered = float((background & ~explained)[inside].mean())
         confidence = logistic(_ODDS_COMPLETENESS * completeness + _ODDS_BIAS)
-        if self._is_hidden(completeness, covered, was_hidden=context.unseen > 0):
-            faint = completeness < parameters.hidden_below
-            return Sighting(context.predicted if faint else box, confidence, State.OCCLUDED)
+        if self._is_hidden(completeness, covered, searching):
+            if completeness < parameters.hidden_below:
+                return Sighting(context.predicted, confidence, State.OCCLUDED)
+            self._emerging = True
+            return Sighting(box, confidence, State.PARTIALLY_OCCLUDED)
         incomplete = completeness < parameters.renew_below
         if incomplete and covered >= _COVERED:
             return Sighting(box, confidence, State.PARTIALLY_OCCLUDED)
@@ -91,10 +98,14 @@ class Superpixel(Algorithm[SuperpixelParameters]):
             if incomplete:
                 self._views.append(region.picked(inside & ~background))
                 del self._views[1:-_RENEWED_VIEWS]
-            if not context.unseen:
+            if not searching:
                 self._background = region.picked(~inside)
 
         return Sighting(box, confidence, learn=learn)
+
+    def correct(self, frame: Frame, box: Box) -> None:
+        super().correct(frame, box)
+        self._emerging = False
 
     def _completeness(self, found: NDArray[np.bool_]) -> float:
         """The matched share of the most complete view."""

@@ -97,15 +97,18 @@ class ComplementaryLearners(Stateful):
     def locate(self, responses: Responses, colour_weight: float) -> Box:
         return self._window.moved(responses.box, find_peak(responses.merged(colour_weight)))
 
-    def resize(self, frame: Frame, box: Box) -> Box:
-        return box.grown(self._scale.estimate(frame, box))
+    def colour_score(self, frame: Frame, box: Box) -> float:
+        """The mean colour score of the box without its rim."""
+        scores = self._colours.score(self._bins(frame, box), _COLOUR_REGULARISATION)
+        return float(np.vdot(scores, self._object) / self._object.sum())
 
-    def resize_and_learn(self, frame: Frame, box: Box) -> Box:
+    def resize_and_learn(self, frame: Frame, box: Box, pace: float = 1.0) -> Box:
+        """`pace` scales the rates of the template and the colours."""
         rates = self._parameters
         box = box.grown(self._scale.follow(frame, box, rates.scale_rate))
-        self._template.learn(self._shape(frame, box), rates.template_rate)
+        self._template.learn(self._shape(frame, box), pace * rates.template_rate)
         bins = self._bins(frame, box)
-        self._colours.learn(bins, self._object, self._background, rates.colour_rate)
+        self._colours.learn(bins, self._object, self._background, pace * rates.colour_rate)
         return box
 
     def _shape(self, frame: Frame, box: Box) -> Spectrum:

@@ -18,7 +18,7 @@ from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.parts.products import product
 from keepsight_trackers.runtime.snapshot import Stateful
 
-_SCALES, _STEP, _RATE = 33, 1.02, 0.025
+_SCALES, _STEP = 33, 1.02
 _LABEL_SPREAD = 1 / (4 * _SCALES**0.5)
 _CELL = 4
 _MODEL_CELLS = 32
@@ -36,15 +36,8 @@ class ScaleFilter(Stateful):
         label = gaussian_label((1, count), sigma=_LABEL_SPREAD * count)
         self._filter = LinearFilter(self._sample(frame, box), label, _REGULARISATION)
 
-    def estimate(self, frame: Frame, box: Box) -> float:
-        """The factor by which the target, centred in `box`, is larger than `box`."""
-        return float(self._step ** self._steps(self._sample(frame, box)))
-
-    def learn(self, frame: Frame, box: Box, rate: float = _RATE) -> None:
-        self._filter.learn(self._sample(frame, box), rate)
-
     def follow(self, frame: Frame, box: Box, rate: float) -> float:
-        """`estimate`, then `learn` at the size found, from one set of views instead of two."""
+        """The factor by which the target, centred in `box`, is larger. Learns at that size."""
         features = self._features(frame, box)
         steps = self._steps(_along_scales(features))
         # The views around the new size lie between those already taken.

@@ -1,7 +1,6 @@
 """Joint-sparse coding and low-rank approximation. Signals and atoms are rows."""
 
 import numpy as np
-from scipy.linalg.lapack import spotrf, strtri
 
 from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.jit import kernel
@@ -30,52 +29,63 @@ def joint_sparse_codes(
     """Solves a stack of problems min ½‖signals - X atoms‖² + sparsity · Σ ‖X[:, m]‖ by ADMM.
 
     `atoms` is (problems, M, length) and `signals` (problems, N, length); X is (problems, N, M).
-    `penalty` is ADMM's own, which changes the speed and not the solution.
+    `penalty` is ADMM's own, which changes the speed and not the solution. The ridge solve inverts
+    an M by M matrix, so it is meant for few atoms.
     """
-    whitened = _woodbury_factor(atoms, penalty)
-    transposed = np.ascontiguousarray(whitened.transpose(0, 2, 1))
-    pull = product(signals, atoms.transpose(0, 2, 1)) / np.float32(penalty)
-    codes, dual, target = np.zeros_like(pull), np.zeros_like(pull), pull.copy()
-    for _ in range(iterations):
-        ridge = target - product(product(target, whitened), transposed)
-        if _shrink_and_ascend(ridge, pull, sparsity / penalty, codes, dual, target) < tolerance**2:
-            break
+    columns = atoms.transpose(0, 2, 1) / np.float32(penalty)
+    ridges = product(atoms, columns) + np.eye(atoms.shape[1], dtype=np.float32)
+    pulls = product(signals, columns)
+    codes = np.zeros_like(pulls)
+    for ridge, pull, code in zip(ridges, pulls, codes, strict=True):
+        _admm(ridge, pull, sparsity / penalty, iterations, tolerance, code)
     return codes
 
 
-def _woodbury_factor(atoms: Floats, penalty: float) -> Floats:
-    """W with (I + A Aᵀ / penalty)⁻¹ = I - W Wᵀ, from a system only as large as an atom is long."""
-    grams = product(atoms.transpose(0, 2, 1), atoms)
-    grams += penalty * np.eye(atoms.shape[2], dtype=np.float32)
-    for gram in grams:
-        gram[:] = strtri(spotrf(gram, lower=True)[0], lower=True)[0].T
-    return product(atoms, grams)
+@kernel("void(f4[:,::1])")
+def _invert(matrix: Floats) -> None:
+    """Gauss-Jordan elimination in place. A positive definite matrix needs no pivoting."""
+    pivot_row = np.empty(len(matrix), np.float32)
+    for p in range(len(matrix)):
+        gain = np.float32(1) / matrix[p, p]
+        matrix[p, p] = 1
+        for j in range(len(matrix)):
+            pivot_row[j] = gain * matrix[p, j]
+        for i in range(len(matrix)):
+            factor = matrix[i, p]
+            matrix[i, p] = 0
+            for j in range(len(matrix)):
+                matrix[i, j] -= factor * pivot_row[j]
+        matrix[p] = pivot_row
 
 
-@kernel("f4(f4[:,:,::1], f4[:,:,::1], f4, f4[:,:,::1], f4[:,:,::1], f4[:,:,::1])")
-def _shrink_and_ascend(
-    ridge: Floats, pull: Floats, threshold: float, codes: Floats, dual: Floats, target: Floats
-) -> float:
-    """Shrinks each atom's codes together, steps the dual and sets the next ridge solve's `target`.
-
-    Returns the mean over the problems of the squared primal and dual residuals.
-    """
-    problems, signals, atoms = ridge.shape
+@kernel("void(f4[:,::1], f4[:,::1], f4, i8, f4, f4[:,::1])")
+def _admm(
+    ridge: Floats, pull: Floats, threshold: float, iterations: int, tolerance: float, codes: Floats
+) -> None:
+    """A ridge solve, shrinkage of each atom's codes together, and a dual step, until they agree."""
+    signals, atoms = codes.shape
+    _invert(ridge)
+    dual, solved = np.zeros_like(codes), np.empty_like(codes)
     kept = np.empty(atoms, np.float32)
-    residual = np.float32(0)
-    for k in range(problems):
+    for _ in range(iterations):
+        solved[:] = 0
         kept[:] = 1e-20
         for n in range(signals):
+            for j in range(atoms):
+                target = pull[n, j] + codes[n, j] - dual[n, j]
+                for m in range(atoms):
+                    solved[n, m] += target * ridge[j, m]
             for m in range(atoms):
-                dual[k, n, m] += codes[k, n, m] + _RELAXATION * (ridge[k, n, m] - codes[k, n, m])
-                kept[m] += dual[k, n, m] ** 2
+                dual[n, m] += codes[n, m] + _RELAXATION * (solved[n, m] - codes[n, m])
+                kept[m] += dual[n, m] ** 2
         for m in range(atoms):
             kept[m] = max(np.float32(1) - threshold / np.sqrt(kept[m]), np.float32(0))
+        residual = np.float32(0)
         for n in range(signals):
             for m in range(atoms):
-                code = kept[m] * dual[k, n, m]
-                residual += (code - codes[k, n, m]) ** 2 + (code - ridge[k, n, m]) ** 2
-                codes[k, n, m] = code
-                dual[k, n, m] -= code
-                target[k, n, m] = pull[k, n, m] + code - dual[k, n, m]
-    return float(residual / problems)
+                code = kept[m] * dual[n, m]
+                residual += (code - codes[n, m]) ** 2 + (code - solved[n, m]) ** 2
+                codes[n, m] = code
+                dual[n, m] -= code
+        if residual < tolerance**2:
+            break
