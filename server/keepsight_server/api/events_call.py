@@ -6,7 +6,6 @@ from contextlib import suppress
 from keepsight.v1 import tracking_pb2 as pb
 
 from ..errors import Reason, Refusal
-from ..session.clock import now_unix_us
 from ..store import EventPage, Key, StoreClient, StoredEvent, StoreUnavailable
 from .access import Context
 
@@ -62,9 +61,8 @@ class EventsCall:
         page = await self._store.read(
             lambda store: store.read_events(*self._key, position, _PAGE_SIZE)
         )
-        is_made_up = position > max(page.last, now_unix_us())
-        if must_be_whole and (is_made_up or not page.has_all_after(position)):
-            message = f"the events after cursor {position} are no longer all kept"
+        if must_be_whole and not page.is_whole:
+            message = f"the events at or after cursor {position} are no longer all kept"
             raise Refusal(Reason.CURSOR_EXPIRED, message)
         return page
 

@@ -1,7 +1,9 @@
 """What the stores' event logs take and give. To them an event is bytes.
 
 Each principal has one log. An event's position in it is the time of writing in microseconds, raised
-where that is needed to keep positions rising. So a position stays meaningful if the store is lost.
+where that is needed to keep positions rising. So no position is used twice, and one that a log has
+never held shows that the store was lost, or went back to an older save. To know which it has held,
+a log keeps the positions of the events that went with a deleted session.
 
 A session's holder may be dead when the session stalls or expires. So the holder leaves those events
 with the store, which logs them when their time has come.
@@ -42,14 +44,7 @@ class StoredEvent(NamedTuple):
 
 class EventPage(NamedTuple):
     events: list[StoredEvent]
-    created: int = 0
-    """A position before the log's first event. All three are 0 if there has been none."""
-    dropped: int = 0
-    """The position of the newest event that retention has dropped."""
-    last: int = 0
-    """The position of the newest event, or an earlier one that the page is whole up to."""
-
-    def has_all_after(self, position: int) -> bool:
-        """False also for a position in a log that this one has replaced."""
-        from_this_log = position == 0 or 0 < self.created <= position
-        return from_this_log and position >= self.dropped
+    last: int
+    """The position of the newest event, or an earlier one that the page is whole up to, or 0."""
+    is_whole: bool
+    """The log has held the position that was read after, and has lost no event since."""

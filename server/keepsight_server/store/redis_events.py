@@ -5,6 +5,7 @@ With P for a principal, and S for `P:SESSION`, the keys after `keepsight:` are:
 
     events:P          the log, of `POSITION ID BODY` with the last two in base64
     event-log:P       the log's bounds
+    events-deleted:P  the positions of the events that went with a deleted session
     events-of:S       the positions of one session's events
     event-writer:S    how many events its holder has written, and when it stalls
     expiry-events:S   what to log if it expires
@@ -37,7 +38,9 @@ local function trim(e)
     if count > 0 then
         local newest = redis.call('ZRANGE', log, count - 1, count - 1)[1]
         redis.call('ZREMRANGEBYRANK', log, 0, count - 1)
-        redis.call('HSET', of_log('event-log', e), 'dropped', string.match(newest, '%d+'))
+        local dropped = string.match(newest, '%d+')
+        redis.call('HSET', of_log('event-log', e), 'dropped', dropped)
+        redis.call('ZREMRANGEBYSCORE', of_log('events-deleted', e), '-inf', dropped)
     end
     local oldest = redis.call('ZRANGE', log, 0, 0)[1]
     if oldest then
@@ -50,7 +53,6 @@ end
 local function append(e, bodies, first)
     if first > #bodies then return end
     local bounds, index = of_log('event-log', e), of_session('events-of', e)
-    redis.call('HSETNX', bounds, 'created', whole(now_us))
     local last = math.max(tonumber(redis.call('HGET', bounds, 'last') or 0), now_us)
     for number = first, #bodies do
         last = last + 1
@@ -103,12 +105,15 @@ end
 
 local function write_last_events(e)
     if e.forget_earlier then
-        local index = of_session('events-of', e)
+        local index, deleted = of_session('events-of', e), of_log('events-deleted', e)
         local positions = redis.call('ZRANGE', index, 0, -1)
         redis.call('DEL', index)
         for _, position in ipairs(positions) do
-            redis.call('ZREMRANGEBYSCORE', of_log('events', e), position, position)
+            if redis.call('ZREMRANGEBYSCORE', of_log('events', e), position, position) == 1 then
+                redis.call('ZADD', deleted, position, position)
+            end
         end
+        redis.call('ZREMRANGEBYRANK', deleted, 0, -e.kept_count - 1)
     end
     append_unwritten(e)
     drop_writer(e)
@@ -148,7 +153,8 @@ local function sweep(e)
     return redis.call('SCARD', 'keepsight:stalled')
 end
 """
-# Takes the bounds, the log and the set to page through, which is the log or a session's index.
+# Takes the bounds, the log, the set to page through, which is the log or a session's index, and the
+# deleted positions.
 _READ = """
 local events = redis.call('ZRANGEBYSCORE', KEYS[3], '(' .. ARGV[1], '+inf', 'LIMIT', 0, ARGV[2])
 if KEYS[3] ~= KEYS[2] then
@@ -156,7 +162,11 @@ if KEYS[3] ~= KEYS[2] then
         events[number] = redis.call('ZRANGEBYSCORE', KEYS[2], position, position)[1] or ''
     end
 end
-return {redis.call('HMGET', KEYS[1], 'created', 'dropped', 'last'), events}
+local bounds = redis.call('HMGET', KEYS[1], 'dropped', 'last')
+local is_whole = ARGV[1] == (bounds[1] or '0')
+    or redis.call('ZCOUNT', KEYS[2], ARGV[1], ARGV[1]) > 0
+    or redis.call('ZCOUNT', KEYS[4], ARGV[1], ARGV[1]) > 0
+return {events, bounds[2] or '0', is_whole and 1 or 0}
 """
 
 
@@ -183,14 +193,18 @@ def sweep_argument(stalled: bytes, retention: Retention) -> str:
 
 
 def read(client: Any, principal: str, session_id: str, after: int, count: int) -> EventPage:
-    bounds_key = f"keepsight:event-log:{_quoted(principal)}"
-    keys = bounds_key, _positions_key(principal, ""), _positions_key(principal, session_id)
-    bounds, members = client.eval(_READ, len(keys), *keys, after, count)
+    keys = (
+        f"keepsight:event-log:{_quoted(principal)}",
+        _positions_key(principal, ""),
+        _positions_key(principal, session_id),
+        f"keepsight:events-deleted:{_quoted(principal)}",
+    )
+    members, last, is_whole = client.eval(_READ, len(keys), *keys, after, count)
     events = [
         StoredEvent(int(position), b64decode(name).decode(), b64decode(body))
         for position, name, body in (each.split(b" ") for each in members if each)
     ]
-    return EventPage(events, *(int(each or 0) for each in bounds))
+    return EventPage(events, int(last), bool(is_whole))
 
 
 def position_before(client: Any, principal: str, session_id: str, count: int) -> int:

@@ -10,14 +10,17 @@ from .sqlite_database import Database
 # A file of release 0.1.0 gets these tables as it is opened. Its own tables stay as they are.
 EVENTS_SCHEMA = """
 CREATE TABLE IF NOT EXISTS event_logs (
-    principal TEXT PRIMARY KEY, created INTEGER NOT NULL, dropped INTEGER NOT NULL,
-    last INTEGER NOT NULL, count INTEGER NOT NULL
+    principal TEXT PRIMARY KEY, dropped INTEGER NOT NULL, last INTEGER NOT NULL,
+    count INTEGER NOT NULL
 ) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS events (
     principal TEXT, position INTEGER, id TEXT NOT NULL, body BLOB NOT NULL,
     PRIMARY KEY (principal, position)
 ) WITHOUT ROWID;
 CREATE INDEX IF NOT EXISTS events_by_session ON events (principal, id, position);
+CREATE TABLE IF NOT EXISTS deleted_events (
+    principal TEXT, position INTEGER, PRIMARY KEY (principal, position)
+) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS event_writers (
     principal TEXT, id TEXT, writer TEXT NOT NULL, written INTEGER NOT NULL,
     stalls_at REAL NOT NULL, stalled INTEGER NOT NULL, PRIMARY KEY (principal, id)
@@ -36,6 +39,15 @@ _LOGS_WITH_OLD_EVENTS = """
 SELECT principal FROM event_logs AS l
 WHERE EXISTS (SELECT 1 FROM events WHERE principal = l.principal AND position < ?)
 """
+_IS_WHOLE_AFTER = """
+SELECT ?2 = coalesce((SELECT dropped FROM event_logs WHERE principal = ?1), 0)
+    OR EXISTS (SELECT 1 FROM events WHERE principal = ?1 AND position = ?2)
+    OR EXISTS (SELECT 1 FROM deleted_events WHERE principal = ?1 AND position = ?2)
+"""
+_CAP_DELETED = """
+DELETE FROM deleted_events WHERE principal = ?1 AND position <= (
+    SELECT position FROM deleted_events WHERE principal = ?1 ORDER BY 1 DESC LIMIT 1 OFFSET ?2
+)"""
 
 
 class SqliteEvents:
@@ -59,10 +71,7 @@ class SqliteEvents:
 
     def write_last(self, key: Key, events: EventWrite) -> None:
         if events.forget_earlier:
-            count = self._db.change(f"DELETE FROM events WHERE {_KEY}", *key)
-            recount = "UPDATE event_logs SET count = count - ? WHERE principal = ?"
-            self._db.change(recount, count, key.principal)
-            self._db.note_deletion()
+            self._delete_events(key)
         written, _ = self._progress(key, events.writer)
         self._append(key, _unwritten(events, written))
         for table in ("event_writers", "expiry_events"):
@@ -92,15 +101,16 @@ class SqliteEvents:
 
     def read(self, principal: str, session_id: str, after: int, count: int) -> EventPage:
         # Other workers write in between. So the end is read first, and what was dropped last.
-        _, _, last = self._bounds(principal)
+        query = "SELECT coalesce(max(last), 0) FROM event_logs WHERE principal = ?"
+        ((last,),) = self._db.query(query, principal)
         source, values = _source(principal, session_id)
         rows = self._db.query(
             f"SELECT position, id, body {source} AND position > ? AND position <= ? "
             "ORDER BY position LIMIT ?",
             *(*values, after, last, count),
         )
-        created, dropped, _ = self._bounds(principal)
-        return EventPage([StoredEvent(*row) for row in rows], created, dropped, last)
+        ((is_whole,),) = self._db.query(_IS_WHOLE_AFTER, principal, after)
+        return EventPage([StoredEvent(*row) for row in rows], last, bool(is_whole))
 
     def position_before(self, principal: str, session_id: str, count: int) -> int:
         source, values = _source(principal, session_id)
@@ -108,9 +118,14 @@ class SqliteEvents:
         rows = self._db.query(query, *values, count)
         return rows[0][0] if rows else 0
 
-    def _bounds(self, principal: str) -> tuple[int, int, int]:
-        query = "SELECT created, dropped, last FROM event_logs WHERE principal = ?"
-        return next(iter(self._db.query(query, principal)), (0, 0, 0))
+    def _delete_events(self, key: Key) -> None:
+        keep = f"INSERT INTO deleted_events SELECT principal, position FROM events WHERE {_KEY}"
+        self._db.change(keep, *key)
+        self._db.change(_CAP_DELETED, key.principal, self._retention.max_count)
+        count = self._db.change(f"DELETE FROM events WHERE {_KEY}", *key)
+        recount = "UPDATE event_logs SET count = count - ? WHERE principal = ?"
+        self._db.change(recount, count, key.principal)
+        self._db.note_deletion()
 
     def _progress(self, key: Key, writer: str) -> tuple[int, bool]:
         """How many of that writer's events have been logged, and whether a stall has."""
@@ -123,9 +138,7 @@ class SqliteEvents:
         if not bodies:
             return
         principal, now_us = key.principal, time.time_ns() // 1000
-        self._db.change(
-            "INSERT OR IGNORE INTO event_logs VALUES (?, ?, 0, 0, 0)", principal, now_us
-        )
+        self._db.change("INSERT OR IGNORE INTO event_logs VALUES (?, 0, 0, 0)", principal)
         query = "SELECT last, count FROM event_logs WHERE principal = ?"
         ((last, count),) = self._db.query(query, principal)
         for body in bodies:
@@ -139,8 +152,9 @@ class SqliteEvents:
             self._drop_up_to(principal, self._db.query(query, principal, surplus - 1)[0][0])
 
     def _drop_up_to(self, principal: str, position: int) -> None:
-        delete = "DELETE FROM events WHERE principal = ? AND position <= ?"
-        count = self._db.change(delete, principal, position)
+        older = "WHERE principal = ? AND position <= ?"
+        self._db.change(f"DELETE FROM deleted_events {older}", principal, position)
+        count = self._db.change(f"DELETE FROM events {older}", principal, position)
         update = "UPDATE event_logs SET dropped = ?, count = count - ? WHERE principal = ?"
         self._db.change(update, position, count, principal)
 

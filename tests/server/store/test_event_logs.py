@@ -38,6 +38,10 @@ def bodies(store, principal="alice", session_id="", after=0):
     return [each.body for each in store.read_events(principal, session_id, after, 99).events]
 
 
+def is_whole_after(store, position):
+    return store.read_events("alice", "", position, 9).is_whole
+
+
 def test_a_log_is_in_order_and_for_one_principal(store):
     write(store, GATE, b"a", b"\xff b\0")
     write(store, Key("alice:gate", ""), b"stranger")
@@ -104,23 +108,49 @@ def test_a_deletion_takes_only_that_sessions_events_and_spoils_no_cursor(store):
     store.forget_events(GATE, b"deleted")
     assert store.sweep_events(b"stalled") == 0
     assert store.read_events("alice", "", cursor, 9) == page
-    assert page.has_all_after(cursor)
+    assert page.is_whole
     assert bodies(store) == [b"b", b"deleted"]
 
 
 def test_retention_by_count_and_by_age_tells_which_cursors_are_too_old(opened):
     store = opened(max_events=3, event_retention=1)
-    assert store.read_events("alice", "", 0, 9).has_all_after(0)
-    assert not store.read_events("alice", "", 0, 9).has_all_after(time.time_ns() // 1000)
+    assert is_whole_after(store, 0) and not is_whole_after(store, time.time_ns() // 1000)
     write(store, GATE, b"0", b"1", b"2")
     cursors = [each.position for each in store.read_events("alice", "", 0, 9).events]
     write(store, YARD, b"3", b"4")
     page = store.read_events("alice", "", 0, 9)
     assert bodies(store) == [b"2", b"3", b"4"] and bodies(store, *GATE) == [b"2"]
-    assert [page.has_all_after(each) for each in (0, *cursors)] == [False, False, True, True]
+    assert [is_whole_after(store, each) for each in (0, *cursors)] == [False, False, True, True]
     wait_until(lambda: store.sweep_events(b"stalled") or not bodies(store))
-    empty = store.read_events("alice", "", 0, 9)
-    assert empty.has_all_after(page.last) and not empty.has_all_after(cursors[-1])
+    assert is_whole_after(store, page.last) and not is_whole_after(store, cursors[-1])
+
+
+def test_the_positions_of_deleted_events_are_capped_and_go_with_retention(opened):
+    store = opened(max_events=3)
+    cursors = []
+    for key in (GATE, YARD):
+        write(store, key, b"a", b"b")
+        cursors += [each.position for each in store.read_events(*key, 0, 9).events]
+        store.delete(key, "lease", TTL, EventWrite([b"deleted"], forget_earlier=True))
+    assert [is_whole_after(store, each) for each in cursors] == [False, True, True, True]
+    write(store, Key("alice", "dock"), b"c", b"d", b"e")
+    assert not any(is_whole_after(store, each) for each in cursors)
+
+
+def test_a_cursor_from_after_the_save_that_redis_came_back_from_is_refused(redis_server):
+    with closing(open_store(Settings(store=redis_server.url))) as store:
+        write(store, GATE, b"saved")
+        saved = store.read_events("alice", "", 0, 9).last
+        redis_server.client.save()
+        write(store, GATE, b"lost")
+        lost = store.read_events("alice", "", 0, 9).last
+    redis_server.kill()
+    redis_server.start()
+    with closing(open_store(Settings(store=redis_server.url))) as store:
+        assert not is_whole_after(store, lost)
+        write(store, GATE, b"new")
+        assert not is_whole_after(store, lost)
+        assert is_whole_after(store, saved) and bodies(store, after=saved) == [b"new"]
 
 
 def test_a_full_redis_takes_no_new_events_but_still_sweeps_and_deletes(redis_server):
