@@ -43,7 +43,7 @@ _BY_REASON: dict[str, _ErrorAndAdvice] = {
     "UNKNOWN_TARGET": (UnknownTargetError, "add it first"),
     "DUPLICATE_TARGET": (DuplicateTargetError, "correct or remove it, or choose another id"),
     "TOO_MANY_TARGETS": (LimitError, "remove a target first"),
-    "FRAME_NOT_AVAILABLE": (FrameNotAvailableError, "send a box from a newer frame"),
+    "FRAME_NOT_AVAILABLE": (FrameNotAvailableError, "use a newer frame"),
     "INVALID_REQUEST": (InvalidRequestError, ""),
     "UNKNOWN_TRACKER": (InvalidSettingsError, ""),
     "INVALID_PARAMETER": (InvalidSettingsError, ""),
