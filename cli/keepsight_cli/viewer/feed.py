@@ -25,7 +25,7 @@ _PICTURES_IN_FLIGHT = 2  # one is on its way while the page paints the other
 _STATUS_SECONDS = 1.0
 _IDLE_SECONDS = 0.3  # with no result for this long, no preview is on its way
 _BAD_FRAMES_SECONDS = 2.0
-_RECENT_EVENTS = 50
+_RECENT_EVENTS = 100
 _STALLS = (EventKind.CAMERA_STALLED, EventKind.CAMERA_CAME_BACK)
 _HAS_PICTURE = (Outcome.TRACKED, Outcome.NO_TARGETS)
 

@@ -2,6 +2,7 @@
 
 import json
 import struct
+import time
 from typing import Any
 
 from keepsight_cli.viewer.own_session import OwnSession
@@ -60,6 +61,7 @@ def event_json(event: Event) -> Json:
         "id": event.cursor,
         "kind": event.kind,
         "time": event.time,
+        "age": max(time.time() - event.time, 0),  # a visitor's own clock may be far off
         "cause": event.cause,
         "target": target if event.target_id else None,
     }

@@ -1,7 +1,10 @@
 """What a person does on the viewer's pages, and sees there."""
 
+import base64
 from urllib.parse import urlencode
 
+import cv2
+import numpy as np
 from playwright.sync_api import expect
 
 PATIENCE_MS = 30_000
@@ -20,6 +23,12 @@ def session_url(viewer, session_id):
 
 def picture(page):
     return page.locator(".stage canvas")
+
+
+def pixels_of(canvas):
+    """Blue, green, red and opacity."""
+    file = canvas.evaluate("(canvas) => canvas.toDataURL()").partition(",")[2]
+    return cv2.imdecode(np.frombuffer(base64.b64decode(file), np.uint8), cv2.IMREAD_UNCHANGED)
 
 
 def expect_frame(page, frame_id):

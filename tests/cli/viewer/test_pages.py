@@ -1,10 +1,8 @@
 """The viewer's pages in Chromium, against real servers."""
 
-import base64
 import re
 import signal
 
-import cv2
 import numpy as np
 import pytest
 from playwright.sync_api import expect
@@ -18,6 +16,7 @@ from tests.cli.viewer.pages import (
     expect_frame,
     on_screen,
     picture,
+    pixels_of,
     row_of,
     session_url,
     sign_in,
@@ -45,8 +44,7 @@ def send(session, indices):
 
 
 def painted_share_of_bottom_edge(page, box):
-    file = picture(page).evaluate("(canvas) => canvas.toDataURL()").partition(",")[2]
-    pixels = cv2.imdecode(np.frombuffer(base64.b64decode(file), np.uint8), cv2.IMREAD_COLOR)
+    pixels = pixels_of(picture(page))[..., :3]
     bounds = picture(page).bounding_box()
     corners = [on_screen(page, x, box.y + box.height) for x in (box.x, box.x + box.width)]
     (left, bottom), (right, _) = np.subtract(corners, (bounds["x"], bounds["y"])).astype(int)

@@ -28,7 +28,7 @@ export function showTrouble(parts, state) {
   parts.root.classList.toggle("stale", isStale);
   setText(
     parts.span,
-    isStale ? "as they were on the last frame" : "confidence over the last minute",
+    isStale ? "as they were on the last frame" : "last minute; confidence while watched",
   );
 }
 

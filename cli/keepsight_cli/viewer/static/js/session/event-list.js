@@ -17,7 +17,8 @@ const KINDS = {
 };
 
 export class EventList {
-  #events = [];
+  /** Newest first. */
+  events = [];
 
   constructor(element) {
     this.list = new KeyedList(element, createRow);
@@ -26,8 +27,8 @@ export class EventList {
   /** A new connection sends the latest events again. */
   add(event) {
     if (this.list.rows.has(event.id) || !(event.kind in KINDS)) return;
-    this.#events = [event, ...this.#events].slice(0, MAX_EVENTS);
-    this.list.show(this.#events);
+    this.events = [event, ...this.events].slice(0, MAX_EVENTS);
+    this.list.show(this.events);
   }
 }
 

@@ -25,8 +25,8 @@ export function showSession({ parts, signal, askToSignIn, reopen }, { readOnly }
     onChange: render,
     onProblem: (problem) => steering.refuse(problem),
   });
-  const targetList = new TargetList(parts, steering, roster);
   const eventList = new EventList(parts.events);
+  const targetList = new TargetList(parts, steering, roster, eventList);
   let textTimer = 0;
 
   function renderPicture() {
@@ -76,7 +76,7 @@ export function showSession({ parts, signal, askToSignIn, reopen }, { readOnly }
       render();
     },
     event(event) {
-      eventList.add(event);
+      eventList.add({ ...event, at: roster.secondsAgo(event.age) });
       if (event.target) steering.noteNames([event.target.id]);
     },
     refusal: (message) => steering.refuse(new Problem(message)),

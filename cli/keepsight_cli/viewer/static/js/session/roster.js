@@ -43,12 +43,18 @@ export class Roster {
     }
   }
 
+  /** What the clock showed that many seconds ago. */
+  secondsAgo(age) {
+    const sinceFrame = this.#arrival === null ? 0 : performance.now() / 1000 - this.#arrival;
+    return this.now + sinceFrame - age;
+  }
+
   /** Leaves the time until the next frame out of the history, as when the video is paused. */
   stopClock() {
     this.#arrival = null;
   }
 
-  /** Leaves the time until the next frame blank in the history, as nobody was watching. */
+  /** Takes no sample of the time until the next frame, as nobody was watching. */
   markGap() {
     this.#hasGap = true;
   }

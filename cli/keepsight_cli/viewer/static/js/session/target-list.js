@@ -2,6 +2,7 @@
 
 import { fromTemplate, KeyedList, setBadge, setText } from "../dom.js";
 import { paintChart } from "./chart.js";
+import { spellsOf } from "./spells.js";
 import { confidenceOf, nameOf, stateOf } from "./states.js";
 
 const ORIGINS = { CALLER: "", DETECTOR: "Detected", PINNED: "Pinned" };
@@ -9,8 +10,8 @@ const ORIGINS = { CALLER: "", DETECTOR: "Detected", PINNED: "Pinned" };
 export class TargetList {
   #shownSelection = null;
 
-  constructor(parts, steering, roster) {
-    Object.assign(this, { parts, steering, roster });
+  constructor(parts, steering, roster, eventList) {
+    Object.assign(this, { parts, steering, roster, eventList });
     this.list = new KeyedList(parts.targets, (id) => this.#createRow(id));
   }
 
@@ -45,11 +46,13 @@ export class TargetList {
 
   #paintCharts(targets) {
     const { top, bottom } = this.parts.targets.getBoundingClientRect();
+    const { now } = this.roster;
     for (const target of targets) {
       const { chart } = this.list.rows.get(target.id);
       const bounds = chart.getBoundingClientRect();
-      if (bounds.bottom > top && bounds.top < bottom)
-        paintChart(chart, target.samples, this.roster.now);
+      if (bounds.bottom > top && bounds.top < bottom) {
+        paintChart(chart, target.samples, spellsOf(target.id, this.eventList.events, now), now);
+      }
     }
   }
 
