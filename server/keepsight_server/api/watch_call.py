@@ -18,6 +18,7 @@ from ..telemetry import metrics
 from .access import Context
 from .routing.router import Location, Router
 from .watch_backlog import WatchBacklog
+from .watch_writer import WatchWriter
 
 _RENEW_SECONDS = 3.0
 _CHECK_SECONDS = 1.0
@@ -38,11 +39,11 @@ class WatchCall:
         """Raises a Refusal."""
         if not 0 <= request.previews.max_rate < math.inf:
             raise Refusal(Reason.INVALID_REQUEST, "the previews' rate must be a number, 0 or more")
-        self._context = context
         self._key = key
         self._request = request
         self._router = router
         self._backlog = WatchBacklog(meter)
+        self._writer = WatchWriter(context, self._backlog)
         self._address: str | None = None
         self._created_unix_us = 0
         self._watching: pb.Watching | None = None
@@ -50,8 +51,6 @@ class WatchCall:
         self._recent_frame_ids: deque[int] = deque(maxlen=MAX_IN_FLIGHT)
         self._heard_at = monotonic() - _QUIET_SECONDS
         self._moved = asyncio.Event()
-        self._changed = asyncio.Event()
-        self._refusal: Refusal | None = None
 
     async def serve(self) -> None:
         """Returns when the session has ended. Raises a Refusal."""
@@ -60,30 +59,18 @@ class WatchCall:
         self._go_to(location)
         with self._router.switchboard.call(self._key, self._on_answer) as ask:
             follower = asyncio.create_task(self._follow(ask))
-            follower.add_done_callback(lambda _: self._changed.set())
+            follower.add_done_callback(self._on_followed)
             try:
-                await self._write_results(follower)
+                await self._writer.ended
             finally:
                 follower.cancel()
                 if self._address:
                     ask(self._address, relayed.Question(unsubscribe=relayed.Unsubscribe()))
 
-    async def _write_results(self, follower: asyncio.Task[None]) -> None:
-        has_begun = False
-        while True:
-            if self._refusal:
-                raise self._refusal
-            if self._watching and not has_begun:
-                has_begun = True
-                response = pb.WatchResponse(watching=self._watching)
-                await self._context.write(response.SerializeToString())
-            elif self._backlog:
-                await self._context.write(self._backlog.take())
-            elif follower.done():
-                return follower.result()
-            else:
-                self._changed.clear()
-                await self._changed.wait()
+    def _on_followed(self, follower: asyncio.Task[None]) -> None:
+        if not follower.cancelled() and (error := follower.exception()):
+            self._writer.fail(error)
+        self._writer.close()
 
     async def _follow(self, ask: Callable[[str, relayed.Question], None]) -> None:
         """Keeps a subscription at whichever worker holds the session, until the session ends."""
@@ -142,7 +129,7 @@ class WatchCall:
             sequence = self._request.after_sequence if resumes else latest_sequence
             self._sequence = self._backlog.written_sequence = sequence
             self._watching = pb.Watching(sequence=sequence, created_unix_us=self._created_unix_us)
-            self._changed.set()
+            self._writer.begin(pb.WatchResponse(watching=self._watching).SerializeToString())
 
     def _on_answer(self, answer: relayed.Answer) -> None:
         match answer.WhichOneof("kind"):
@@ -156,8 +143,7 @@ class WatchCall:
                 self._address = None
                 self._moved.set()
             case "error":
-                self._refusal = Refusal(*read_error(answer.error))
-                self._changed.set()
+                self._writer.fail(Refusal(*read_error(answer.error)))
 
     def _on_result(self, result: relayed.Result) -> None:
         sequence, frame_id = result.sequence, result.frame_id
@@ -171,4 +157,4 @@ class WatchCall:
             recent_ids.append(frame_id)
             self._sequence = sequence
             self._backlog.put(sequence, result.response, result.picture)
-            self._changed.set()
+            self._writer.flush()

@@ -4,9 +4,9 @@ import asyncio
 import logging
 import os
 import tempfile
+from collections.abc import Callable
 from contextlib import ExitStack, closing, suppress
 from pathlib import Path
-from typing import Any
 
 from ..telemetry.logs import log
 from .base import MAX_BACKLOG_BYTES, Relay
@@ -18,7 +18,6 @@ _FOLDER_PREFIX = "keepsight-"
 _SOCKET = "relay"
 _OWNER_ONLY = 0o600
 _LENGTH_BYTES = 4
-_READ_BUFFER_BYTES = 1 << 20
 
 
 class SocketRelay(Relay):
@@ -27,8 +26,7 @@ class SocketRelay(Relay):
     def __init__(self) -> None:
         super().__init__()
         self._links: dict[str, _Link] = {}
-        self._incoming: dict[asyncio.StreamWriter, Any] = {}
-        """Each connection from another worker, with the task that reads it."""
+        self._incoming: set[asyncio.BaseTransport] = set()
         self._cleanup = ExitStack()
 
     async def start(self) -> None:
@@ -46,18 +44,20 @@ class SocketRelay(Relay):
         folder = Path(self._cleanup.enter_context(own))
         self._cleanup.callback(os.close, _lock(folder))
         path = folder / _SOCKET
-        server = await asyncio.start_unix_server(self._read, path, limit=_READ_BUFFER_BYTES)
+        server = await asyncio.get_running_loop().create_unix_server(
+            lambda: _Receiver(self._deliver, self._incoming), str(path)
+        )
         self._cleanup.callback(server.close)
         path.chmod(_OWNER_ONLY)
         self.address = str(path)
 
     async def close(self) -> None:
         self._cleanup.close()
-        for writer in self._incoming:
-            writer.close()
-        for link in self._links.values():
-            link.task.cancel()
-        tasks = [*self._incoming.values(), *(each.task for each in self._links.values())]
+        for transport in list(self._incoming):
+            transport.close()
+        tasks = [each.task for each in self._links.values()]
+        for task in tasks:
+            task.cancel()
         await asyncio.gather(*tasks, return_exceptions=True)
 
     def _send_to_other(self, address: str, message: bytes) -> None:
@@ -66,13 +66,30 @@ class SocketRelay(Relay):
             link.task.add_done_callback(lambda _: self._links.pop(address))
         self._links[address].send(len(message).to_bytes(_LENGTH_BYTES) + message)
 
-    async def _read(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-        self._incoming[writer] = asyncio.current_task()
-        with closing(writer), suppress(OSError, EOFError):
-            while True:
-                length = int.from_bytes(await reader.readexactly(_LENGTH_BYTES))
-                self._deliver(await reader.readexactly(length))
-        del self._incoming[writer]
+
+class _Receiver(asyncio.Protocol):
+    """A connection from another worker. A stream would wake a task for every message."""
+
+    def __init__(
+        self, deliver: Callable[[bytes], None], connections: set[asyncio.BaseTransport]
+    ) -> None:
+        self._deliver = deliver
+        self._connections = connections
+        self._unread = bytearray()
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self._transport = transport
+        self._connections.add(transport)
+
+    def connection_lost(self, _: Exception | None) -> None:
+        self._connections.remove(self._transport)
+
+    def data_received(self, data: bytes) -> None:
+        unread = self._unread
+        unread += data
+        while (end := _LENGTH_BYTES + int.from_bytes(unread[:_LENGTH_BYTES])) <= len(unread):
+            self._deliver(bytes(unread[_LENGTH_BYTES:end]))
+            del unread[:end]
 
 
 class _Link:
