@@ -1,5 +1,6 @@
 """The check that flags a box which has slid off its target."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -75,3 +76,11 @@ def test_a_parked_target_is_not_flagged_as_night_falls(name):
         result = tracker.update((picture * (1 - step / 100)).astype(np.uint8), time=step)
         assert result.state.seen
     assert result.state is State.TRACKING
+
+
+@pytest.mark.parametrize("name", CHECKED)
+def test_a_loose_box_on_a_parked_target_is_not_flagged(name):
+    picture, tracker = next(Scene([LATER]).frames()), create(name)
+    tracker.init(picture, LATER)
+    for grain in np.random.default_rng(0).integers(0, 4, (120, *picture.shape), np.uint8):
+        assert not tracker.update(cv2.add(picture, grain)).occluded

@@ -45,6 +45,7 @@ _FIRST_SECONDS, _MEMORY_SECONDS, _SMOOTHING_SECONDS, _RECOVERY = 0.3, 30.0, 0.3,
 # The log-odds that the box is on the target at all.
 _ODDS_BIAS, _ODDS_CONTRAST, _ODDS_WORST, _ODDS_SCENE, _ODDS_OWN = -0.1, 1.4, 1.6, 3.5, 0.32
 _HYSTERESIS = 0.5
+_AT_START_IOU = 0.5
 # The log-odds that the box is exact, from those and the tracker's own.
 _EXACT_BIAS, _EXACT_DRIFT, _EXACT_OWN = -0.5, 0.95, 0.4
 _SUREST = 0.98
@@ -137,7 +138,7 @@ class DriftChecked(Algorithm[P]):
 
     def __init__(self, parameters: P, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
-        self._drift = DriftCheck(frame, box)
+        self._drift, self._first_box = DriftCheck(frame, box), box
         self.adrift = False
         """Whether the last sighting was flagged by this check."""
         self._adrift_for = 0.0
@@ -156,7 +157,10 @@ class DriftChecked(Algorithm[P]):
         own = clamp(sighting.confidence, 1 - _SUREST, _SUREST)
         own_odds = math.log(own / (1 - own))
         limit = self.drift_limit + _HYSTERESIS * self.adrift
-        self.adrift = reading.odds + _ODDS_OWN * own_odds < limit
+        # The first picture shows the target itself there, so a loose box on it matches that best.
+        at_start = sighting.box.iou(self._first_box) > _AT_START_IOU
+        evidence = reading._replace(scene=0.0) if at_start else reading
+        self.adrift = evidence.odds + _ODDS_OWN * own_odds < limit
         confidence = logistic(_EXACT_BIAS + _EXACT_DRIFT * reading.odds + _EXACT_OWN * own_odds)
 
         def learn() -> Box | None:
