@@ -16,8 +16,8 @@ from training.camera_effects import Look
 from training.canvas import in_view
 from training.geometry import Jitter
 from training.look_alikes import CutOuts, coloured_like, in_dark_clothes
-from training.sources import Subject
-from training.views import Actor, Props, Shoot, View, pick
+from training.sources import Subject, pick
+from training.views import Actor, Props, Shoot, View
 
 PAIRS = 8
 """A batch has this many pairs of look-alikes, and three views of each subject."""
@@ -31,7 +31,9 @@ _CROWD_POWER = -0.5
 """A clip of many targets is drawn more often than a clip of one, but not in proportion."""
 _TEMPLATE_ERROR = Jitter(0.012, 0.04, 0.03)
 _NO_RECENT_SHARE, _WRONG_RECENT_SHARE, _OUTDATED_FIRST_SHARE = 0.12, 0.05, 0.1
-_LEAST_VISIBLE = 0.25
+_LEAST_VISIBLE, _LEAST_REMEMBERED = 0.25, 0.35
+_FRESHNESS = 0.4, 1.6
+"""Is capped at 1. A tracker's recent template is a running mean that began as the first."""
 _NOWHERE = Box(0.3 * CROP, 0.3 * CROP, 0.4 * CROP, 0.4 * CROP)
 
 
@@ -43,10 +45,14 @@ class Batch(NamedTuple):
     subject_boxes: Tensor
     """Of each view's own subject, slightly off, as a tracker's boxes are."""
     subject_visibility: Tensor
+    template_boxes: Tensor
+    """The same boxes, with the view's drift."""
     searched: Tensor
     """The view that each question is about."""
     templates: Tensor
     """The views that give each question's first and recent template."""
+    freshness: Tensor
+    """The share of each recent template that is its own view. The rest is the first view."""
     boxes: Tensor
     """What each question should locate: the target, or failing that another object."""
     visibility: Tensor
@@ -126,7 +132,9 @@ def _assembled(views: list[View], names: list[str], random: Generator) -> Batch:
         recent, current = first + 1, first + 2
         double = (first // VIEWS ^ 1) * VIEWS
         chance = random.random()
-        remembered = recent if own[recent][1] > 0.5 and chance > _NO_RECENT_SHARE else first
+        remembered = (
+            recent if own[recent][1] > _LEAST_REMEMBERED and chance > _NO_RECENT_SHARE else first
+        )
         # A tracker that has slipped remembers the wrong object, and must still trust the first.
         slipped = double + 1 if chance > 1 - _WRONG_RECENT_SHARE else remembered
         earlier = current if own[current][1] > 0.7 and random.random() < 0.4 else first
@@ -148,12 +156,16 @@ def _assembled(views: list[View], names: list[str], random: Generator) -> Batch:
     unknown = np.full((FOREGROUND_CELLS, FOREGROUND_CELLS), 128, np.uint8)
     foreground = np.stack([unknown if v.foreground is None else v.foreground for v in views])
     indices = torch.tensor(questions)
+    rough = [(_TEMPLATE_ERROR.applied(box, random), seen) for box, seen in own]
+    drifted = [(view.drift.applied(box), 0.0) for view, (box, _) in zip(views, rough, strict=True)]
     return Batch(
         pixels.float() - GREY,
         torch.from_numpy(foreground)[:, None] / 128 - 1,
-        *_tensors([(_TEMPLATE_ERROR.applied(box, random), seen) for box, seen in own]),
+        *_tensors(rough),
+        _tensors(drifted)[0],
         indices[:, 0],
         indices[:, 1:],
+        torch.from_numpy(random.uniform(*_FRESHNESS, len(questions)).clip(max=1)).float(),
         *_tensors(located),
         *_tensors(targets),
     )

@@ -6,11 +6,12 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from keepsight_trackers.parts.arrays import Doubles, Pixels
+from keepsight_trackers.parts.arrays import Doubles, Floats, Pixels
 from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS
 
 _LEVELS = np.linspace(0, 1, 256)[:, None]
 _LUMA = np.array([0.114, 0.587, 0.299])
+_LONGEST_STREAK = 11
 _RAMP = np.linspace(-1, 1, CROP, dtype=np.float32)
 
 
@@ -48,8 +49,7 @@ def filmed(picture: Pixels, look: Look, change: float, random: Generator) -> Pix
         shade = np.exp(across * _RAMP + down * _RAMP[:, None])
         image = cv2.multiply(image, cv2.merge([shade] * 3), dtype=cv2.CV_8U)
     if random.random() < 0.12:
-        streak = int(random.integers(1, 5)) * 2 + 1
-        image = cv2.blur(image, (streak, 1) if random.random() < 0.6 else (1, streak))
+        image = cv2.filter2D(image, -1, streak_kernel(random))
     side = min(int(look.resolution * np.exp(random.normal(0, 0.25 * change))), CROP)
     if side < CROP:
         image = cv2.resize(cv2.blur(image, (3, 3)) if side < CROP / 2 else image, (side, side))
@@ -63,6 +63,15 @@ def filmed(picture: Pixels, look: Look, change: float, random: Generator) -> Pix
         _, data = cv2.imencode(".jpg", image, [cv2.IMWRITE_JPEG_QUALITY, look.jpeg_quality])
         image = np.asarray(cv2.imdecode(data, cv2.IMREAD_COLOR))
     return np.asarray(cv2.resize(image, (CROP, CROP)) if side < CROP else image, np.uint8)
+
+
+def streak_kernel(random: Generator) -> Floats:
+    """The blur of a quick move in any direction."""
+    reach, angle = int(random.integers(1, _LONGEST_STREAK // 2 + 1)), random.uniform(0, np.pi)
+    dx, dy = round(reach * np.cos(angle)), round(reach * np.sin(angle))
+    kernel = np.zeros((2 * abs(dy) + 1, 2 * abs(dx) + 1), np.float32)
+    cv2.line(kernel, (abs(dx) - dx, abs(dy) - dy), (abs(dx) + dx, abs(dy) + dy), (1,))
+    return np.asarray(kernel / kernel.sum(), np.float32)
 
 
 def measured_foreground(movers: Pixels, random: Generator) -> Pixels:

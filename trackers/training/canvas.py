@@ -5,7 +5,7 @@ import numpy as np
 from numpy.random import Generator
 
 from keepsight_trackers.box import Box
-from keepsight_trackers.parts.arrays import Doubles, Pixels
+from keepsight_trackers.parts.arrays import Doubles, Floats, Pixels
 from keepsight_trackers.parts.network.layout import CROP, GREY
 from training.geometry import Warp, bounds, outline, pose
 from training.sources import Source
@@ -22,11 +22,15 @@ class Canvas:
         """The box and the visible share of each object that has a name."""
         self._beyond_edge: Pixels | None = None
 
-    def lay(self, source: Source, warp: Warp, moving: bool = True) -> None:
+    def lay(
+        self, source: Source, warp: Warp, moving: bool = True, streak: Floats | None = None
+    ) -> None:
         """Lays the source's masked object over all that is there."""
         assert source.mask is not None
-        mask = warp.picture(source.mask)
-        self._cover(warp.picture(source.picture), mask)
+        picture, mask = warp.picture(source.picture), warp.picture(source.mask)
+        if streak is not None:
+            picture, mask = (np.asarray(cv2.filter2D(each, -1, streak)) for each in (picture, mask))
+        self._cover(picture, mask)
         if moving:
             self.movers = np.maximum(self.movers, mask)
 
@@ -60,13 +64,19 @@ class Canvas:
         self._cover(texture, mask)
         self.movers[mask > 0] = 0
 
+    def lay_wall(self, texture: Pixels, box: Box, edge: int) -> None:
+        """Covers all that lies beyond the box's left, top, right or bottom edge."""
+        far, axis = divmod(edge, 2)
+        mask = _beyond(axis, 1 if far else -1, box[axis] + far * box[2 + axis])
+        self._cover(texture, mask)
+        self.movers[mask > 0] = 0
+
     def cut_at_edge(self, box: Box, random: Generator) -> None:
         """Lets the picture end near the box, on one side."""
         axis = int(random.random() < 0.4)
         side = random.choice((-1, 1))
         edge = box.centre[axis] + side * box[2 + axis] * random.uniform(-0.4, 0.9)
-        beyond = (side * (np.arange(CROP) - edge) > 0).astype(np.uint8) * np.uint8(255)
-        self._beyond_edge = np.tile(beyond[:, None], CROP) if axis else np.tile(beyond, (CROP, 1))
+        self._beyond_edge = _beyond(axis, side, edge)
         self._hide(self._beyond_edge)
 
     def finished(self, filmed: Pixels) -> Pixels:
@@ -88,6 +98,12 @@ class Canvas:
             ]
             if under.size:
                 self.objects[name] = box, visibility * (1 - cv2.mean(under)[0] / 255)
+
+
+def _beyond(axis: int, side: int, place: float) -> Pixels:
+    """A mask of the crop on one side of a line across an axis."""
+    beyond = (side * (np.arange(CROP) - place) > 0).astype(np.uint8) * np.uint8(255)
+    return np.tile(beyond[:, None], CROP) if axis else np.tile(beyond, (CROP, 1))
 
 
 def scenery(source: Source, random: Generator) -> Pixels:

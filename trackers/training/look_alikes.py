@@ -9,7 +9,7 @@ import numpy as np
 from numpy.random import Generator
 
 from keepsight_trackers.parts.arrays import Doubles
-from training.sources import Source
+from training.sources import Source, pick
 
 _SHAPE_NEIGHBOURS = 0.06
 """The share of all cut-outs, on either side of a shape, that counts as being of that shape."""
@@ -28,7 +28,7 @@ class CutOuts:
         return bool(self._sources)
 
     def any(self, random: Generator) -> Source:
-        return self._sources[random.integers(len(self._sources))]
+        return pick(self._sources, random)
 
     def shaped_like(self, model: Source, random: Generator) -> Source:
         count = len(self._sources)

@@ -28,7 +28,8 @@ _CELL_CENTRES = torch.stack(torch.meshgrid(_STEPS, _STEPS, indexing="xy")).flatt
 def answers(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
     """The maps for each question, and the identity channels of each view."""
     features, keys, identity = network.encoder(batch.pixels)
-    templates = under_boxes(keys, batch.subject_boxes).flatten(1, 2)[batch.templates]
+    first, recent = under_boxes(keys, batch.template_boxes).flatten(1, 2)[batch.templates].unbind(1)
+    templates = torch.stack([first, first.lerp(recent, batch.freshness[:, None, None])], 1)
     searched = (_selected(maps, batch.searched) for maps in (features, keys, batch.foreground))
     return network.head(*searched, templates), identity
 

@@ -2,9 +2,10 @@
 
 import csv
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -15,6 +16,8 @@ from keepsight_trackers.frame import MAX_SIDE, Frame
 from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import GREY, crop_region
 from keepsight_trackers.scene.camera import Camera
+
+T = TypeVar("T")
 
 _TILE_SPAN = 1.9
 """A tile is this many crops wide, which leaves room to shift and zoom the crop."""
@@ -51,6 +54,10 @@ class Subject:
     sources: list[Source] = field(default_factory=list)
     surroundings: list[Source] = field(default_factory=list)
     """Places in the same clip where the target is not."""
+
+
+def pick(items: Sequence[T], random: np.random.Generator) -> T:
+    return items[int(random.integers(len(items)))]
 
 
 def read_clip(clip: Clip, random: np.random.Generator) -> list[Subject]:

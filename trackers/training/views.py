@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,16 +11,19 @@ from numpy.random import Generator
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY, crop_region
-from training.camera_effects import Look, filmed, measured_foreground
+from training.camera_effects import Look, filmed, measured_foreground, streak_kernel
 from training.canvas import Canvas, object_points, scenery, window
+from training.drift import NO_DRIFT, Drift
 from training.geometry import Jitter, Warp, bounds, outline, pose
 from training.look_alikes import CutOuts, coloured_like
-from training.sources import Source, Subject
-
-T = TypeVar("T")
+from training.sources import Source, Subject, pick
 
 _EXACT, _CLOSE, _FAR = Jitter(0.01, 0.03, 0.02), Jitter(0.04, 0.1, 0.07), Jitter(0.16, 0.22, 0.14)
-_FAR_SHARE = 0.45
+_WILD = Jitter(0.2, 0.28, 0.28)
+_JITTER_SHARES = {_CLOSE: 0.55, _FAR: 0.35, _WILD: 0.1}
+_TUMBLING_SHARE, _TUMBLING = 0.15, 3.5
+"""How often an object turns and folds quickly, and by how many times the usual amount."""
+_FORESHORTENED_SHARE, _STREAKED_SHARE = 0.2, 0.07
 _PART_SHARE, _LOOSE_BOX_SHARE = 0.16, 0.4
 _SMALLEST_PART = 14
 _CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.75, 0.45, 0.2
@@ -39,11 +42,14 @@ class Hazards(NamedTuple):
     in_front: float
     obstacle: float
     edge: float
+    streak: float = 0.0
 
 
 _FIRST = Hazards(absent=0, behind=0.2, in_front=0.04, obstacle=0.02, edge=0.02)
 _RECENT = Hazards(absent=0, behind=0.3, in_front=0.16, obstacle=0.06, edge=0.04)
-_CURRENT = Hazards(absent=0.07, behind=0.35, in_front=0.34, obstacle=0.14, edge=0.07)
+_CURRENT = Hazards(
+    absent=0.07, behind=0.35, in_front=0.34, obstacle=0.12, edge=0.07, streak=_STREAKED_SHARE
+)
 
 
 class View(NamedTuple):
@@ -51,6 +57,7 @@ class View(NamedTuple):
     foreground: Pixels | None
     objects: dict[str, tuple[Box, float]]
     """The box and the visible share of each subject in the crop."""
+    drift: Drift
 
 
 @dataclass(frozen=True)
@@ -59,10 +66,6 @@ class Props:
 
     cut_outs: CutOuts
     grounds: Sequence[Source]
-
-
-def pick(items: Sequence[T], random: Generator) -> T:
-    return items[int(random.integers(len(items)))]
 
 
 class Actor:
@@ -87,7 +90,7 @@ class Actor:
         sources = self.subject.sources
         clear = [source for source in sources if source.visibility >= _CLEARLY_VISIBLE] or sources
         current = pick(sources, random)
-        then = current.time - random.exponential(_RECENT_SECONDS)
+        then = current.time + random.laplace(0, _RECENT_SECONDS)  # Played either way.
         return pick(clear, random), min(clear, key=lambda s: abs(s.time - then)), current
 
     def _cut_part(self, random: Generator) -> bool:
@@ -115,6 +118,7 @@ class Shoot:
         self._masked = actor.subject.sources[0].mask is not None
         self._cut_out = self._masked and random.random() < _CUT_OUT_SHARE
         self._fixed_camera = random.random() < (_FIXED_CAMERA_SHARE if self._cut_out else 0.75)
+        self._wall = scenery(pick(props.grounds, random), random)
 
     def views(self, mirrored: bool, tilt: float) -> tuple[View, View, View]:
         random = self._random
@@ -126,19 +130,24 @@ class Shoot:
         turn *= 1 if self._masked else 0.3
         turned_round = random.random() < (0.35 if self._actor.from_still else 0.15)
         stretch = 0.17 if self._actor.from_still else 0.05
-        then = pose(random, tilt + turn, stretch, mirrored != turned_round)
+        foreshortening = 1 + (random.random() < _FORESHORTENED_SHARE)
+        then = pose(random, tilt + turn, stretch * foreshortening, mirrored != turned_round)
         lately = pose(random, tilt, stretch / 2, mirrored)
-        now = pose(random, random.normal(0, 0.07 if self._masked else 0.02), stretch / 2, False)
+        haste = _TUMBLING if random.random() < _TUMBLING_SHARE else 1
+        spin = random.normal(0, 0.09 if self._masked else 0.02) * haste
+        now = pose(random, spin, stretch / 2 * haste**0.7, False)
+        drift = Drift.drawn(random)
         change = 1.7 if random.random() < _CHANGED_SHARE else 0.9
         first_ground = ground if random.random() < 0.3 else other_ground
         return (
-            self._view(first, then, _EXACT, first_ground, _FIRST, change),
-            self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35),
-            self._view(current, now @ lately, self._jitter(), ground, _CURRENT, 0.5),
+            self._view(first, then, _EXACT, first_ground, _FIRST, change, NO_DRIFT),
+            self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35, drift),
+            self._view(current, now @ lately, self._jitter(), ground, _CURRENT, 0.5, drift),
         )
 
     def _jitter(self) -> Jitter:
-        return _FAR if self._random.random() < _FAR_SHARE else _CLOSE
+        shares = list(_JITTER_SHARES.values())
+        return list(_JITTER_SHARES)[self._random.choice(len(shares), p=shares)]
 
     def _view(
         self,
@@ -148,13 +157,14 @@ class Shoot:
         ground: Pixels,
         hazards: Hazards,
         light_change: float,
+        drift: Drift,
     ) -> View:
         random, actor = self._random, self._actor
         absent = random.random() < hazards.absent
         if absent and actor.subject.surroundings:
             source = pick(actor.subject.surroundings, random)
         points = actor.points(source)
-        region = crop_region(jitter.applied(bounds(points @ posed.T), random))
+        region = crop_region(jitter.applied(drift.applied(bounds(points @ posed.T)), random))
         warp = Warp(posed, region, 0.14 if actor.from_still else 0.03, random)
         box = bounds(warp.points(points))
 
@@ -163,7 +173,8 @@ class Shoot:
             while random.random() < hazards.behind:
                 self._add_passer_by(canvas, box, 0.8)
             if not absent:
-                canvas.lay(source, warp, moving=random.random() > _PARKED_SHARE)
+                streak = streak_kernel(random) if random.random() < hazards.streak else None
+                canvas.lay(source, warp, random.random() > _PARKED_SHARE, streak)
         elif not absent or source.visibility == 0:
             if not actor.from_still or random.random() < 0.3:
                 canvas.picture = np.full((CROP, CROP, 3), GREY, np.uint8)
@@ -173,11 +184,13 @@ class Shoot:
                     canvas.objects[name] = bounds(warp.points(outline(place))), visibility
         if not absent:
             canvas.objects[actor.subject.name] = box, source.visibility
+        if drift.walled_edge is not None:
+            canvas.lay_wall(window(self._wall, random), drift.applied(box), drift.walled_edge)
         self._add_occluders(canvas, box, hazards)
 
         change = light_change * (1 if actor.from_still else 0.7)
         picture = canvas.finished(filmed(canvas.picture, self._look, change, random))
-        return View(picture, self._foreground(canvas, source, warp), canvas.objects)
+        return View(picture, self._foreground(canvas, source, warp), canvas.objects, drift)
 
     def _add_occluders(self, canvas: Canvas, box: Box, hazards: Hazards) -> None:
         random = self._random
