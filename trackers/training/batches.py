@@ -26,7 +26,7 @@ VIEWS = 3
 _WALKER_SHARE, _WALKER_SLIMNESS, _DARK_CLOTHES_SHARE = 0.2, 1.9, 0.5
 _SAME_COLOURS_SHARE = 0.55
 _CLIP_SHARE = 0.4
-_MASKED_SHARE = 0.75
+_MASKED_SHARE = 0.87
 _CROWD_POWER = -0.5
 """A clip of many targets is drawn more often than a clip of one, but not in proportion."""
 _TEMPLATE_ERROR = Jitter(0.012, 0.04, 0.03)
@@ -159,7 +159,7 @@ def _assembled(views: list[View], names: list[str], random: Generator) -> Batch:
     rough = [(_TEMPLATE_ERROR.applied(box, random), seen) for box, seen in own]
     drifted = [(view.drift.applied(box), 0.0) for view, (box, _) in zip(views, rough, strict=True)]
     return Batch(
-        pixels.float() - GREY,
+        pixels.float().sub_(GREY),
         torch.from_numpy(foreground)[:, None] / 128 - 1,
         *_tensors(rough),
         _tensors(drifted)[0],

@@ -33,10 +33,10 @@ class Look:
         contrast = random.uniform(0.5, 1) if random.random() < 0.4 else 1.0
         gain = np.exp(random.normal(0, 0.2) + random.normal(0, 0.04, (3, 1)))
         haze = np.full((3, 1), (1 - contrast) * random.uniform(20, 160))
-        coarse = random.random() < (0.55 if from_still else 0.25)
+        coarse = random.random() < (0.42 if from_still else 0.25)
         return cls(
             np.hstack([gain * contrast * mix, haze]),
-            int(CROP * np.exp(random.uniform(-1.35, 0))) if coarse else CROP,
+            int(CROP * np.exp(random.uniform(-1.7, 0))) if coarse else CROP,
             int(random.integers(25, 85)) if from_still and random.random() < 0.4 else None,
         )
 

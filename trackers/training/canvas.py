@@ -7,6 +7,7 @@ from numpy.random import Generator
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Doubles, Floats, Pixels
 from keepsight_trackers.parts.network.layout import CROP, GREY
+from training.drift import Drift
 from training.geometry import Warp, bounds, outline, pose
 from training.sources import Source
 
@@ -61,23 +62,27 @@ class Canvas:
             cv2.fillConvexPoly(mask, cv2.boxPoints(shape).astype(np.int32), (255,))
         else:
             cv2.ellipse(mask, shape, (255,), -1)
-        self._cover(texture, mask)
-        self.movers[mask > 0] = 0
+        self.lay_scenery(texture, mask)
 
     def lay_wall(self, texture: Pixels, box: Box, edge: int) -> None:
         """Covers all that lies beyond the box's left, top, right or bottom edge."""
         far, axis = divmod(edge, 2)
-        mask = _beyond(axis, 1 if far else -1, box[axis] + far * box[2 + axis])
+        self.lay_scenery(texture, _beyond(axis, 1 if far else -1, box[axis] + far * box[2 + axis]))
+
+    def lay_scenery(self, texture: Pixels, mask: Pixels) -> None:
         self._cover(texture, mask)
         self.movers[mask > 0] = 0
 
-    def cut_at_edge(self, box: Box, random: Generator) -> None:
-        """Lets the picture end near the box, on one side."""
+    def cut_at_edge(self, box: Box, least_shown: float, random: Generator) -> Drift:
+        """Lets the picture end near the box, and returns what a box drawn there then lacks."""
         axis = int(random.random() < 0.4)
         side = random.choice((-1, 1))
-        edge = box.centre[axis] + side * box[2 + axis] * random.uniform(-0.4, 0.9)
+        edge = box.centre[axis] + side * box[2 + axis] * (random.uniform(least_shown, 1.3) - 0.5)
         self._beyond_edge = _beyond(axis, side, edge)
         self._hide(self._beyond_edge)
+        margins = np.zeros(4)
+        margins[axis + 1 + side] = min(side * (edge - box.centre[axis]) / box[2 + axis] - 0.5, 0)
+        return Drift(margins)
 
     def finished(self, filmed: Pixels) -> Pixels:
         if self._beyond_edge is not None:
@@ -104,21 +109,6 @@ def _beyond(axis: int, side: int, place: float) -> Pixels:
     """A mask of the crop on one side of a line across an axis."""
     beyond = (side * (np.arange(CROP) - place) > 0).astype(np.uint8) * np.uint8(255)
     return np.tile(beyond[:, None], CROP) if axis else np.tile(beyond, (CROP, 1))
-
-
-def scenery(source: Source, random: Generator) -> Pixels:
-    """A random piece of a picture, enlarged enough that the picture's own object means nothing."""
-    height, width = source.picture.shape[:2]
-    side = max(int(min(height, width) * random.uniform(0.4, 1)), 1)
-    top, left = random.integers(height - side + 1), random.integers(width - side + 1)
-    piece = source.picture[top : top + side, left : left + side]
-    return np.asarray(cv2.resize(piece, (2 * CROP, 2 * CROP)), np.uint8)
-
-
-def window(ground: Pixels, random: Generator) -> Pixels:
-    """A crop of `scenery`, so that two views have the same ground in different places."""
-    top, left = random.integers(CROP // 4, 3 * CROP // 4, 2)
-    return ground[top : top + CROP, left : left + CROP].copy()
 
 
 def in_view(box: Box) -> bool:

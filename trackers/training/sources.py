@@ -16,6 +16,7 @@ from keepsight_trackers.frame import MAX_SIDE, Frame
 from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import GREY, crop_region
 from keepsight_trackers.scene.camera import Camera
+from training.masks import guessed_mask
 
 T = TypeVar("T")
 
@@ -91,9 +92,9 @@ def read_stills(folder: Path) -> list[Subject]:
             raise EvaluationError(f"{mask_path} is not of the same size as its picture")
         for number, kind, box in objects:
             if box.side >= _SMALLEST_STILL_SIDE:
-                mask = None if labels is None else labels == number
-                source = _still(np.asarray(picture, np.uint8), box, mask)
-                subjects.append(Subject(f"{image}/{number}", kind, [source]))
+                pixels = np.asarray(picture, np.uint8)
+                mask = guessed_mask(pixels, box) if labels is None else labels == number
+                subjects.append(Subject(f"{image}/{number}", kind, [_still(pixels, box, mask)]))
     return subjects
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 import cv2
@@ -12,9 +13,10 @@ from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY, crop_region
 from training.camera_effects import Look, filmed, measured_foreground, streak_kernel
-from training.canvas import Canvas, object_points, scenery, window
+from training.canvas import Canvas, object_points
 from training.drift import NO_DRIFT, Drift
 from training.geometry import Jitter, Warp, bounds, outline, pose
+from training.ground import Ground
 from training.look_alikes import CutOuts, coloured_like
 from training.sources import Source, Subject, pick
 
@@ -23,10 +25,11 @@ _WILD = Jitter(0.2, 0.28, 0.28)
 _JITTER_SHARES = {_CLOSE: 0.55, _FAR: 0.35, _WILD: 0.1}
 _TUMBLING_SHARE, _TUMBLING = 0.15, 3.5
 """How often an object turns and folds quickly, and by how many times the usual amount."""
+_CAMOUFLAGE_SHARE, _CLUTTER_SHARE, _SAME_GROUND_SHARE = 0.4, 0.25, 0.5
 _FORESHORTENED_SHARE, _STREAKED_SHARE = 0.2, 0.07
-_PART_SHARE, _LOOSE_BOX_SHARE = 0.16, 0.4
+_PART_SHARE, _LOOSE_BOX_SHARE = 0.13, 0.4
 _SMALLEST_PART = 14
-_CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.75, 0.45, 0.2
+_CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.8, 0.45, 0.2
 _SAME_SHAPE_SHARE, _SAME_COLOURS_SHARE = 0.7, 0.5
 _CHANGED_SHARE = 0.25
 """How often the first view is from long ago, in other light and at another distance."""
@@ -43,9 +46,11 @@ class Hazards(NamedTuple):
     obstacle: float
     edge: float
     streak: float = 0.0
+    least_shown: float = 0.1
+    """Not a chance: the least share of the object that the picture's edge leaves."""
 
 
-_FIRST = Hazards(absent=0, behind=0.2, in_front=0.04, obstacle=0.02, edge=0.02)
+_FIRST = Hazards(absent=0, behind=0.2, in_front=0.04, obstacle=0.02, edge=0.07, least_shown=0.4)
 _RECENT = Hazards(absent=0, behind=0.3, in_front=0.16, obstacle=0.06, edge=0.04)
 _CURRENT = Hazards(
     absent=0.07, behind=0.35, in_front=0.34, obstacle=0.12, edge=0.07, streak=_STREAKED_SHARE
@@ -118,13 +123,15 @@ class Shoot:
         self._masked = actor.subject.sources[0].mask is not None
         self._cut_out = self._masked and random.random() < _CUT_OUT_SHARE
         self._fixed_camera = random.random() < (_FIXED_CAMERA_SHARE if self._cut_out else 0.75)
-        self._wall = scenery(pick(props.grounds, random), random)
 
     def views(self, mirrored: bool, tilt: float) -> tuple[View, View, View]:
         random = self._random
         first, recent, current = self._actor.sources(random)
-        ground = scenery(pick(self._props.grounds, random), random)
-        other_ground = scenery(pick(self._props.grounds, random), random)
+        ground = self._any_ground()
+        if self._cut_out and random.random() < _CAMOUFLAGE_SHARE:
+            ground = ground.camouflaging(first, random)
+        if self._cut_out and random.random() < _CLUTTER_SHARE:
+            ground = ground.cluttered(random)
         lively = self._masked or not self._actor.from_still
         turn = random.normal(0, 0.8 if random.random() < 0.2 else 0.12) if lively else 0.0
         turn *= 1 if self._masked else 0.3
@@ -138,12 +145,19 @@ class Shoot:
         now = pose(random, spin, stretch / 2 * haste**0.7, False)
         drift = Drift.drawn(random)
         change = 1.7 if random.random() < _CHANGED_SHARE else 0.9
-        first_ground = ground if random.random() < 0.3 else other_ground
+        first_ground = ground if random.random() < _SAME_GROUND_SHARE else self._any_ground()
         return (
             self._view(first, then, _EXACT, first_ground, _FIRST, change, NO_DRIFT),
             self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35, drift),
             self._view(current, now @ lately, self._jitter(), ground, _CURRENT, 0.5, drift),
         )
+
+    @cached_property
+    def _wall(self) -> Ground:
+        return self._any_ground()
+
+    def _any_ground(self) -> Ground:
+        return Ground.of(pick(self._props.grounds, self._random), self._random)
 
     def _jitter(self) -> Jitter:
         shares = list(_JITTER_SHARES.values())
@@ -154,7 +168,7 @@ class Shoot:
         source: Source,
         posed: Doubles,
         jitter: Jitter,
-        ground: Pixels,
+        ground: Ground,
         hazards: Hazards,
         light_change: float,
         drift: Drift,
@@ -168,7 +182,8 @@ class Shoot:
         warp = Warp(posed, region, 0.14 if actor.from_still else 0.03, random)
         box = bounds(warp.points(points))
 
-        canvas = Canvas(window(ground, random))
+        ground = ground.window(random)
+        canvas = Canvas(ground.picture)
         if self._cut_out:
             while random.random() < hazards.behind:
                 self._add_passer_by(canvas, box, 0.8)
@@ -184,9 +199,17 @@ class Shoot:
                     canvas.objects[name] = bounds(warp.points(outline(place))), visibility
         if not absent:
             canvas.objects[actor.subject.name] = box, source.visibility
+        if ground.clutter is not None:
+            canvas.lay_scenery(ground.picture, ground.clutter)
         if drift.walled_edge is not None:
-            canvas.lay_wall(window(self._wall, random), drift.applied(box), drift.walled_edge)
+            canvas.lay_wall(
+                self._wall.window(random).picture, drift.applied(box), drift.walled_edge
+            )
         self._add_occluders(canvas, box, hazards)
+        if random.random() < hazards.edge:
+            cut_off = canvas.cut_at_edge(box, hazards.least_shown, random)
+            # A user draws only what is in the picture, and means the whole object.
+            drift = cut_off if hazards is _FIRST else drift
 
         change = light_change * (1 if actor.from_still else 0.7)
         picture = canvas.finished(filmed(canvas.picture, self._look, change, random))
@@ -197,10 +220,7 @@ class Shoot:
         if random.random() < hazards.in_front:
             self._add_passer_by(canvas, box, 0.55)
         if random.random() < hazards.obstacle:
-            texture = window(scenery(pick(self._props.grounds, random), random), random)
-            canvas.lay_obstacle(texture, box, random)
-        if random.random() < hazards.edge:
-            canvas.cut_at_edge(box, random)
+            canvas.lay_obstacle(self._any_ground().window(random).picture, box, random)
 
     def _add_passer_by(self, canvas: Canvas, box: Box, spread: float) -> None:
         random, double = self._random, self._double
