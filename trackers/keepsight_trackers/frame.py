@@ -34,7 +34,7 @@ _AFTER_QUARTER_TURN = {1: 6, 6: 3, 3: 8, 8: 1, 2: 7, 7: 4, 4: 5, 5: 2}
 _RGB_TO_BGR = np.array([[0, 0, 1, 0], [0, 1, 0, 0], [1, 0, 0, 0]], np.float32)
 _MOST_PIXELS_AT_ONCE = 21_000
 """OpenCV shares a larger warp among its threads, which then spin."""
-_BGR_TO_GREY = np.array([0.114, 0.587, 0.299])
+BGR_TO_GREY = np.array([0.114, 0.587, 0.299])
 _BILINEAR_FROM_PATCH = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
 
 
@@ -91,7 +91,7 @@ class Frame:
         if len(self.planes) == 1 and self.planes[0].ndim == 2:
             return self
         to_bgr = np.eye(3, 4) if self.to_bgr is None else self.to_bgr
-        return replace(self, to_bgr=np.tile(_BGR_TO_GREY @ to_bgr, (3, 1)).astype(np.float32))
+        return replace(self, to_bgr=np.tile(BGR_TO_GREY @ to_bgr, (3, 1)).astype(np.float32))
 
     def turned(self, quarter_turns: int) -> Frame:
         """The picture turned clockwise."""

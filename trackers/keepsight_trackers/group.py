@@ -286,14 +286,10 @@ class TargetGroup(Stateful):
         view, drawn = group._coordinates.view(picture), group._coordinates.inward(drawn)
         if forget or target_id not in self:
             target = Target(self._settings, view, drawn, group._time)
-            known = self.results.get(target_id)
-            target.tag(
-                *(
-                    (known.label, known.origin)
-                    if known
-                    else (checked_label(label, target_id), Origin.CALLER)
-                )
-            )
+            if known := self.results.get(target_id):
+                target.tag(known.label, known.origin)
+            else:
+                target.tag(checked_label(label, target_id), Origin.CALLER)
         else:
             target = copy.deepcopy(self._targets[target_id])
             target.restart(drawn, group._time)

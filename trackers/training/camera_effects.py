@@ -6,11 +6,11 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from keepsight_trackers.frame import BGR_TO_GREY
 from keepsight_trackers.parts.arrays import Doubles, Floats, Pixels
 from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS
 
 _LEVELS = np.linspace(0, 1, 256)[:, None]
-_LUMA = np.array([0.114, 0.587, 0.299])
 _LONGEST_STREAK = 11
 _RAMP = np.linspace(-1, 1, CROP, dtype=np.float32)
 
@@ -29,7 +29,7 @@ class Look:
         # Other colours make other identities, of which the clips alone have too few.
         mix = np.eye(3)[random.permutation(3)] if random.random() < 0.35 else np.eye(3)
         saturation = 0.0 if random.random() < 0.08 else random.uniform(0.5, 1.25)
-        mix = saturation * mix + (1 - saturation) * _LUMA
+        mix = saturation * mix + (1 - saturation) * BGR_TO_GREY
         contrast = random.uniform(0.5, 1) if random.random() < 0.4 else 1.0
         gain = np.exp(random.normal(0, 0.2) + random.normal(0, 0.04, (3, 1)))
         haze = np.full((3, 1), (1 - contrast) * random.uniform(20, 160))

@@ -12,6 +12,7 @@ from keepsight_trackers.box import Box
 from keepsight_trackers.errors import InvalidBoxError
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import Parameters
+from keepsight_trackers.parts.filters.response import clamp
 from keepsight_trackers.result import Origin, Result, State
 from keepsight_trackers.runtime.registry import load_algorithm
 from keepsight_trackers.runtime.snapshot import Stateful
@@ -109,17 +110,17 @@ class Target(Stateful):
         # A blank picture may last for minutes, and says nothing of where the target went.
         coasting = self._moving() and not step.camera.picture.blank
         predicted = self._trajectory.predict(step.camera, step.elapsed if coasting else 0.0)
-        self._predicted = self._confined(predicted, step.frame)
+        self._predicted = self._confined(predicted, step.frame.bounds)
         return self._predicted
 
     def look(self, step: Step, neighbours: Sequence[Box]) -> Sighting:
         if self._is_paused(step):
             return Sighting(self.result.box, self.result.confidence, self.result.state)
+        if step.camera.picture.switched_colour and not self._colours_outdated:
+            self._forget_colours(step.frame)
         unseen = Sighting(self._predicted, 0.0, State.OCCLUDED)
         if step.camera.picture.blank or self.support.suspended:
             return unseen
-        if step.camera.picture.switched_colour and not self._colours_outdated:
-            self._forget_colours(step.frame)
         context = Context(
             self._trajectory.box,
             self._predicted,
@@ -154,8 +155,8 @@ class Target(Stateful):
 
     def accept(self, sighting: Sighting, step: Step) -> None:
         """Lets the sighting stand, and learns from it."""
-        frame, confidence = step.frame, min(max(float(sighting.confidence), 0.0), 1.0)
-        box = self._confined((sighting.learn and sighting.learn()) or sighting.box, frame)
+        frame, confidence = step.frame, clamp(float(sighting.confidence), 0.0, 1.0)
+        box = self._confined((sighting.learn and sighting.learn()) or sighting.box, frame.bounds)
         if self._colours_outdated and sighting.state is State.TRACKING and not frame.damaged:
             self._learn_afresh(frame, box)
         self._surprise = self._surprise_at(box)
@@ -202,7 +203,7 @@ class Target(Stateful):
         was_hidden = self.support.confirmed and (self.result.occluded or self.result.found_again)
         self.restart(box, step.time - late, self.support.velocity)
         if frame is None:
-            box = self._confined(self.support.course(0.0), step.frame)
+            box = self._confined(self.support.course(0.0), step.frame.bounds)
         self._learn_box(frame or step.frame, box, forget)
         if late:
             self.catch_up(step, late)
@@ -331,17 +332,11 @@ class Target(Stateful):
         view, box = open_portrait(self.portrait) if self._unseen else (frame, self._predicted)
         self.algorithm = self._settings.algorithm(self._settings.parameters, view.in_grey(), box)
 
-    def _confined(self, box: Box, frame: Frame | Box) -> Box:
+    def _confined(self, box: Box, bounds: Box) -> Box:
         """The box, kept between a few pixels and the frame in size, and touching the frame."""
-        drawn, (x, y, width, height) = self._drawn, box
-        inside = x >= 0 and y >= 0 and x + width <= frame.width and y + height <= frame.height
-        if inside and width >= _SMALLEST_SIDE <= height:
-            return Box.around(box.centre, width, height)
-        width = min(max(box.width, min(_SMALLEST_SIDE, drawn.width)), max(frame.width, drawn.width))
-        height = min(
-            max(box.height, min(_SMALLEST_SIDE, drawn.height)), max(frame.height, drawn.height)
-        )
-        x, y = box.centre
-        x = min(max(x, 1 - width / 2), frame.width - 1 + width / 2)
-        y = min(max(y, 1 - height / 2), frame.height - 1 + height / 2)
+        drawn, (x, y), (_, _, right, bottom) = self._drawn, box.centre, bounds
+        width = clamp(box.width, min(_SMALLEST_SIDE, drawn.width), max(right, drawn.width))
+        height = clamp(box.height, min(_SMALLEST_SIDE, drawn.height), max(bottom, drawn.height))
+        x = clamp(x, 1 - width / 2, right - 1 + width / 2)
+        y = clamp(y, 1 - height / 2, bottom - 1 + height / 2)
         return Box.around((x, y), width, height)
