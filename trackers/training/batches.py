@@ -26,7 +26,7 @@ VIEWS = 3
 _WALKER_SHARE, _WALKER_SLIMNESS, _DARK_CLOTHES_SHARE = 0.2, 1.9, 0.5
 _SAME_COLOURS_SHARE = 0.55
 _CLIP_SHARE = 0.4
-_MASKED_SHARE = 0.87
+_MASKED_SHARE = 0.91
 _CROWD_POWER = -0.5
 """A clip of many targets is drawn more often than a clip of one, but not in proportion."""
 _TEMPLATE_ERROR = Jitter(0.012, 0.04, 0.03)

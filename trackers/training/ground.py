@@ -7,7 +7,7 @@ import numpy as np
 from numpy.random import Generator
 
 from keepsight_trackers.box import Box
-from keepsight_trackers.parts.arrays import Pixels
+from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import CROP
 from training.look_alikes import coloured_like
 from training.sources import Source
@@ -28,13 +28,9 @@ class Ground(NamedTuple):
     def of(cls, source: Source, random: Generator) -> "Ground":
         size = np.array(source.picture.shape[1::-1])
         side = size.min() * np.exp(random.uniform(*np.log(_PICTURE_SHARES)))
-        left, top = random.random(2) * (size - side)
-        to_source = np.array([[side / _SIDE, 0, left], [0, side / _SIDE, top]])
-        flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        picture = cv2.warpAffine(
-            source.picture, to_source, (_SIDE, _SIDE), None, flags, cv2.BORDER_REFLECT
-        )
-        return cls(np.asarray(picture, np.uint8))
+        corner = random.random(2) * (size - side)
+        to_ground = np.column_stack([np.eye(2), -corner]) * _SIDE / side
+        return cls(_mirrored(source.picture, to_ground, _SIDE))
 
     def camouflaging(self, model: Source, random: Generator) -> "Ground":
         """The ground in an object's colours."""
@@ -61,9 +57,18 @@ class Ground(NamedTuple):
         picture[mask > 0] = (0.3 * picture[mask > 0] + 0.7 * paint).clip(0, 255)
         return Ground(picture, mask)
 
-    def window(self, random: Generator) -> "Ground":
-        """One crop of it, so that two views have the same ground in different places."""
+    def window(self, place: Doubles, zoom: Doubles) -> "Ground":
+        """A crop that has the ground's middle at `place`, enlarged by `zoom` along each axis."""
+        to_crop = np.column_stack([np.diag(zoom), place - zoom * _SIDE / 2])
+        clutter = None if self.clutter is None else _mirrored(self.clutter, to_crop, CROP)
+        return Ground(_mirrored(self.picture, to_crop, CROP), clutter)
+
+    def piece(self, random: Generator) -> Pixels:
         top, left = random.integers(_SIDE - CROP, size=2)
-        inside = slice(top, top + CROP), slice(left, left + CROP)
-        clutter = None if self.clutter is None else self.clutter[inside]
-        return Ground(self.picture[inside].copy(), clutter)
+        return self.picture[top : top + CROP, left : left + CROP]
+
+
+def _mirrored(picture: Pixels, affine: Doubles, side: int) -> Pixels:
+    """A square warp of the picture, which goes on beyond its edges as in a mirror."""
+    warped = cv2.warpAffine(picture, affine, (side, side), borderMode=cv2.BORDER_REFLECT)
+    return np.asarray(warped, np.uint8)

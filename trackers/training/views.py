@@ -11,7 +11,13 @@ from numpy.random import Generator
 
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Doubles, Pixels
-from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY, crop_region
+from keepsight_trackers.parts.network.layout import (
+    CONTEXT,
+    CROP,
+    FOREGROUND_CELLS,
+    GREY,
+    crop_region,
+)
 from training.camera_effects import Look, filmed, measured_foreground, streak_kernel
 from training.canvas import Canvas, object_points
 from training.drift import NO_DRIFT, Drift
@@ -25,14 +31,18 @@ _WILD = Jitter(0.2, 0.28, 0.28)
 _JITTER_SHARES = {_CLOSE: 0.55, _FAR: 0.35, _WILD: 0.1}
 _TUMBLING_SHARE, _TUMBLING = 0.15, 3.5
 """How often an object turns and folds quickly, and by how many times the usual amount."""
-_CAMOUFLAGE_SHARE, _CLUTTER_SHARE, _SAME_GROUND_SHARE = 0.4, 0.25, 0.5
+_CAMOUFLAGE_SHARE, _CLUTTER_SHARE, _SAME_GROUND_SHARE = 0.4, 0.25, 0.35
 _FORESHORTENED_SHARE, _STREAKED_SHARE = 0.2, 0.07
 _PART_SHARE, _LOOSE_BOX_SHARE = 0.13, 0.4
 _SMALLEST_PART = 14
-_CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.8, 0.45, 0.2
+_CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.9, 0.45, 0.2
 _SAME_SHAPE_SHARE, _SAME_COLOURS_SHARE = 0.7, 0.5
 _CHANGED_SHARE = 0.25
 """How often the first view is from long ago, in other light and at another distance."""
+_YOUNG_SHARE = 0.22
+"""How often it is from a moment ago, when the scenery in the box still matches as well."""
+_SLIP = 4.0, 24.0
+"""In pixels of the crop, how far a cut-out moves against its ground."""
 _CLEARLY_VISIBLE = 0.75
 _RECENT_SECONDS = 0.7
 
@@ -91,12 +101,16 @@ class Actor:
         low, high = self._corners
         return np.asarray(origin + low * size + (points - origin) * (high - low))
 
-    def sources(self, random: Generator) -> tuple[Source, Source, Source]:
+    def sources(self, young: bool, random: Generator) -> tuple[Source, Source, Source]:
         sources = self.subject.sources
         clear = [source for source in sources if source.visibility >= _CLEARLY_VISIBLE] or sources
         current = pick(sources, random)
-        then = current.time + random.laplace(0, _RECENT_SECONDS)  # Played either way.
-        return pick(clear, random), min(clear, key=lambda s: abs(s.time - then)), current
+
+        def nearby() -> Source:
+            then = current.time + random.laplace(0, _RECENT_SECONDS)  # Played either way.
+            return min(clear, key=lambda source: abs(source.time - then))
+
+        return nearby() if young else pick(clear, random), nearby(), current
 
     def _cut_part(self, random: Generator) -> bool:
         """Boxes only a part, as users box a face. Half of the parts are at the object's top."""
@@ -123,10 +137,12 @@ class Shoot:
         self._masked = actor.subject.sources[0].mask is not None
         self._cut_out = self._masked and random.random() < _CUT_OUT_SHARE
         self._fixed_camera = random.random() < (_FIXED_CAMERA_SHARE if self._cut_out else 0.75)
+        self._slip = np.exp(random.uniform(*np.log(_SLIP)))
 
     def views(self, mirrored: bool, tilt: float) -> tuple[View, View, View]:
         random = self._random
-        first, recent, current = self._actor.sources(random)
+        young = random.random() < _YOUNG_SHARE
+        first, recent, current = self._actor.sources(young, random)
         ground = self._any_ground()
         if self._cut_out and random.random() < _CAMOUFLAGE_SHARE:
             ground = ground.camouflaging(first, random)
@@ -146,6 +162,8 @@ class Shoot:
         drift = Drift.drawn(random)
         change = 1.7 if random.random() < _CHANGED_SHARE else 0.9
         first_ground = ground if random.random() < _SAME_GROUND_SHARE else self._any_ground()
+        if young:
+            then, first_ground, change = pose(random, 0, stretch / 2, False) @ lately, ground, 0.2
         return (
             self._view(first, then, _EXACT, first_ground, _FIRST, change, NO_DRIFT),
             self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35, drift),
@@ -182,7 +200,8 @@ class Shoot:
         warp = Warp(posed, region, 0.14 if actor.from_still else 0.03, random)
         box = bounds(warp.points(points))
 
-        ground = ground.window(random)
+        slip = random.normal(0, self._slip, 2)
+        ground = ground.window(box.centre + slip, CONTEXT * source.box.side / np.array(region[2:]))
         canvas = Canvas(ground.picture)
         if self._cut_out:
             while random.random() < hazards.behind:
@@ -202,9 +221,7 @@ class Shoot:
         if ground.clutter is not None:
             canvas.lay_scenery(ground.picture, ground.clutter)
         if drift.walled_edge is not None:
-            canvas.lay_wall(
-                self._wall.window(random).picture, drift.applied(box), drift.walled_edge
-            )
+            canvas.lay_wall(self._wall.piece(random), drift.applied(box), drift.walled_edge)
         self._add_occluders(canvas, box, hazards)
         if random.random() < hazards.edge:
             cut_off = canvas.cut_at_edge(box, hazards.least_shown, random)
@@ -220,7 +237,7 @@ class Shoot:
         if random.random() < hazards.in_front:
             self._add_passer_by(canvas, box, 0.55)
         if random.random() < hazards.obstacle:
-            canvas.lay_obstacle(self._any_ground().window(random).picture, box, random)
+            canvas.lay_obstacle(self._any_ground().piece(random), box, random)
 
     def _add_passer_by(self, canvas: Canvas, box: Box, spread: float) -> None:
         random, double = self._random, self._double
