@@ -1,4 +1,7 @@
-"""Follows the other objects near the target, to tell which is which after two have crossed."""
+"""Follows the other objects near the target, to tell which is which after two have crossed.
+
+That needs steady courses, which only a fixed camera gives.
+"""
 
 import math
 from collections.abc import Sequence
@@ -48,8 +51,6 @@ class Bystanders(Stateful):
     def __init__(self) -> None:
         self.crossing = False
         """One of them overlaps the target now."""
-        self.disturbed = False
-        """The target's box may hold a part of another object."""
         self._all: list[Bystander] = []
         self._since_crossing = tuning.CROSSING_SECONDS
 
@@ -70,8 +71,6 @@ class Bystanders(Stateful):
                 kept.append(bystander)
                 self.crossing |= bystander.confirmed and overlap > tuning.CROSSING_IOU
         self._all = kept
-        lately = camera.still and self._since_crossing < tuning.DISTURBED_SECONDS
-        self.disturbed = self.crossing or lately
 
     def claim(self, candidates: Sequence[Candidate], following: bool) -> None:
         """Lowers the score of each candidate that a bystander fits better than it fits the rest."""
@@ -87,8 +86,7 @@ class Bystanders(Stateful):
             candidate.score -= share * cost
 
     def learn(self, target: Candidate, rivals: Sequence[Candidate], course: Box) -> None:
-        covered = target.visibility < tuning.CROSSING_VISIBILITY
-        if self.crossing or covered or target.cues.drop < tuning.CROSSING_DROP:
+        if self.crossing or target.visibility < tuning.CROSSING_VISIBILITY:
             self._since_crossing = 0.0
         for rival in rivals:
             # What turns up on the target's old course may be the target itself.

@@ -10,18 +10,14 @@ from keepsight_trackers.algorithms.sentry.appearance import Appearance
 from keepsight_trackers.algorithms.sentry.classifier import IdentityCues, log_odds
 from keepsight_trackers.algorithms.sentry.motion import Expectation
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
-from keepsight_trackers.algorithms.sentry.position import Response
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.arrays import Floats
-from keepsight_trackers.parts.features.crop_features import GRID
 from keepsight_trackers.parts.filters.response import logistic
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.parts.network.layout import CELLS, CENTRE, CONTEXT, FOREGROUND_CELLS
 from keepsight_trackers.parts.network.reading import Crop, Reading
 
-_NO_RESPONSE = np.zeros((1, 1), np.float32)
-_LEAST_USUAL_PEAK = 0.3
 # A second peak must lie outside the first one's box, grown by these factors.
 _CLAIMED_WIDTH, _CLAIMED_HEIGHT = 1.4, 1.2
 _RULED_OUT = np.float32(30)
@@ -31,17 +27,13 @@ _RULED_OUT = np.float32(30)
 class Candidate:
     box: Box
     reading: Reading
-    response: Response | None
     embedding: Floats
+    visibility: float
     cues: IdentityCues
     odds: float
     """That this is the target, from its look."""
     score: float
     """Those odds, less what its place and other objects count against it."""
-
-    @property
-    def visibility(self) -> float:
-        return logistic(self.cues.visible)
 
 
 @dataclass(slots=True)
@@ -55,30 +47,26 @@ class CandidateFinder:
     parameters: SentryParameters
     following: bool
 
-    def find(
-        self, crop: Crop, spread: float, response: Response | None = None, pair: bool = False
-    ) -> list[Candidate]:
+    def find(self, crop: Crop, spread: float, pair: bool = False) -> list[Candidate]:
         """The likeliest object within about `spread` of the middle and, for a `pair`, the next."""
         size = FOREGROUND_CELLS, FOREGROUND_CELLS
         camera, wanted = self.context.camera, self.parameters.foreground
         foreground = camera.foreground(crop.region, size) if wanted else None
         reading = Reading(crop, foreground, self.appearance.templates)
         centres = reading.maps[CENTRE]
-        votes = response.scores if response else _NO_RESPONSE
-        vote = tuning.FILTER_VOTE / max(response.usual_peak, _LEAST_USUAL_PEAK) if response else 0
-        vote *= response.maturity if response else 0
-        scores = _with_priors(centres, spread / CONTEXT, tuning.CENTRE_PRIOR, votes, vote)
-        first = self._candidate(reading, scores, response)
+        first = self._candidate(
+            reading, _near_middle(centres, spread / CONTEXT, tuning.CENTRE_PRIOR)
+        )
         if not pair:
             return [first]
         claimed = crop.inward(first.box).grown(_CLAIMED_WIDTH, _CLAIMED_HEIGHT)
         others, shortfall = _outside(centres, *claimed)
         if shortfall > tuning.SECOND_PEAK:
             return [first]
-        second = self._candidate(reading, others, response)
+        second = self._candidate(reading, others)
         return [first, second] if second.box.iou(first.box) < tuning.APART_IOU else [first]
 
-    def _candidate(self, reading: Reading, scores: Floats, response: Response | None) -> Candidate:
+    def _candidate(self, reading: Reading, scores: Floats) -> Candidate:
         proposal = reading.proposal(scores)
         box, embedding = proposal.box, reading.embedding(proposal.box)
         cues = self.appearance.cues(proposal, embedding, reading.foreground_share(box))
@@ -87,27 +75,22 @@ class CandidateFinder:
         own = self.following and box.iou(self.expectation.box) > tuning.TAKEN_IOU
         if not own and any(box.iou(taken) > tuning.TAKEN_IOU for taken in self.context.neighbours):
             score -= tuning.TAKEN_ODDS
-        return Candidate(box, reading, response, embedding, cues, odds, score)
+        return Candidate(box, reading, embedding, logistic(proposal.visible), cues, odds, score)
 
 
 def best_of(candidates: list[Candidate]) -> Candidate:
     return max(candidates, key=lambda candidate: candidate.score)
 
 
-@kernel("f4[:,::1](f4[:,::1], f4, f4, f4[:,::1], f4)")
-def _with_priors(centres: Floats, spread: float, cost: float, votes: Floats, vote: float) -> Floats:
-    """Adds to each cell a cost for its distance from the middle, and the filter's vote."""
-    scores, (rows, columns), step = np.empty_like(centres), votes.shape, GRID // CELLS
+@kernel("f4[:,::1](f4[:,::1], f4, f4)")
+def _near_middle(centres: Floats, spread: float, cost: float) -> Floats:
+    """The map, less a cost for each cell's distance from the middle."""
+    scores = np.empty_like(centres)
     for row in range(CELLS):
-        top = step * row - GRID // 2 + rows // 2
         for column in range(CELLS):
-            left, best = step * column - GRID // 2 + columns // 2, np.float32(0)
-            for r in range(max(top, 0), min(top + step + 1, rows)):
-                for c in range(max(left, 0), min(left + step + 1, columns)):
-                    best = max(best, votes[r, c])
             x, y = (column + 0.5) / CELLS - 0.5, (row + 0.5) / CELLS - 0.5
             distance = np.log(np.float32(1 + (x * x + y * y) / (2 * spread * spread)))
-            scores[row, column] = centres[row, column] - cost * distance + vote * best
+            scores[row, column] = centres[row, column] - cost * distance
     return scores
 
 

@@ -12,15 +12,12 @@ class IdentityCues(NamedTuple):
     """What tells from its look alone whether a candidate is the target. More is always better."""
 
     same: float
-    visible: float
     overlap: float
-    """These three are the network's scores."""
+    """These two are the network's scores."""
     first: float
     """The cosine between its embedding and that of the first view."""
     best: float
-    """The highest such cosine among all remembered views."""
-    drop: float
-    """That cosine, less what is usual for this target."""
+    """The higher such cosine with the first view or the recent ones."""
     foreground: float
     """From -1, for empty scenery, to 0, for something that stands out or a camera that moves."""
 
@@ -35,7 +32,7 @@ class SeenCues(NamedTuple):
     overlap: float
     first: float
     inside: float
-    just_crossed: float
+    visibility: float
     fixed_camera: float
     """Such cameras watch crowds, where a fair likeness is more often somebody else."""
 

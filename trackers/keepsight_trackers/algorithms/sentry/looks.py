@@ -2,9 +2,8 @@
 
 from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.algorithms.sentry.bystanders import Bystanders
-from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder, best_of
+from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder
 from keepsight_trackers.algorithms.sentry.occlusion import OcclusionModel
-from keepsight_trackers.algorithms.sentry.position import PositionFilter, Response
 from keepsight_trackers.algorithms.sentry.search import CandidateSearch
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.network.reading import Crop
@@ -14,38 +13,38 @@ _FRAMES_PER_LOOK_BACK = 3
 
 
 def look_nearby(
-    finder: CandidateFinder,
-    position: PositionFilter,
-    response: Response | None,
-    bystanders: Bystanders,
-    search: CandidateSearch,
+    finder: CandidateFinder, crop: Crop | None, bystanders: Bystanders, search: CandidateSearch
 ) -> list[Candidate]:
     """The best candidate around the expected box, and then the other one there, if any."""
-    context, expected, following = finder.context, finder.expectation.box, finder.following
+    expected, following = finder.expectation.box, finder.following
     if not following and _looks_elsewhere(finder, search):
         return []
-
-    def look_again(box: Box) -> Candidate:
-        crop = Crop(finder.frame, box)
-        again = finder.find(crop, tuning.CLOSE_SPREAD, position.respond(crop))
-        bystanders.claim(again, following)
-        return again[0]
-
-    crop = response.crop if response else Crop(finder.frame, expected)
-    found = finder.find(crop, finder.expectation.spread, response, pair=True)
+    found = finder.find(crop or Crop(finder.frame, expected), finder.expectation.spread, pair=True)
     bystanders.claim(found, following)
     handicap = tuning.SECOND_PEAK_HANDICAP * (following and not bystanders.crossing)
     if found[-1].score > found[0].score + handicap:
         found.reverse()
-    best, off_centre = found[0], tuning.OFF_CENTRE * expected.side
-    if best.box.distance(expected) > off_centre and best.odds > tuning.HOPELESS_ODDS:
-        # Far from the crop's middle, a part of the object may be cut off.
-        again = look_again(expected.centred_on(best.box.centre))
-        found[0] = again if again.score > best.score - tuning.SWITCH_ODDS else best
-    elif best.score < tuning.DOUBTFUL_ODDS and context.previous.distance(expected) > off_centre:
-        # The prediction may be what is wrong, as when waves are taken for a pan.
-        found[0] = best_of([best, look_again(context.previous)]) if following else best
+    if place := _second_place(finder, found[0]):
+        again = finder.find(Crop(finder.frame, place), tuning.CLOSE_SPREAD)
+        bystanders.claim(again, following)
+        margin = 0.0 if _apart(again[0].box, found[0].box) else tuning.SWITCH_ODDS
+        found[0] = again[0] if again[0].score + margin > found[0].score else found[0]
     return found
+
+
+def _second_place(finder: CandidateFinder, best: Candidate) -> Box | None:
+    """Where to look again on this frame, if the first look leaves a doubt."""
+    expected, context = finder.expectation.box, finder.context
+    off_centre = best.box.distance(expected) > tuning.OFF_CENTRE * expected.side
+    if off_centre and best.odds > tuning.HOPELESS_ODDS:
+        return expected.centred_on(best.box.centre)  # A part of it may have been cut off.
+    if best.odds > tuning.WIDE_LOOK_ODDS or not finder.following or context.camera.still:
+        return None
+    # A quick target may have left the crop, or waves may have been taken for a pan.
+    around = expected.toward(context.previous, 0.5).grown(tuning.WIDE_LOOK)
+    (wide,) = finder.find(Crop(finder.frame, around), tuning.FAR_SPREAD)
+    promising = wide.odds > best.odds - tuning.SWITCH_ODDS and _apart(wide.box, best.box)
+    return expected.centred_on(wide.box.centre) if promising else None
 
 
 def look_farther(

@@ -72,6 +72,12 @@ class Expectation(Stateful):
         on_course = camera.still and self.course.staleness < tuning.COURSE_SECONDS + elapsed
         on_course &= self.course.box.share_inside(bounds) > tuning.COURSE_INSIDE
         self.box = self.course.box if on_course and not following else context.predicted
+        if not camera.still:
+            # A camera that moves is mostly being pointed at the target, and holds it in place.
+            held = tuning.HELD_REACH * self.box.side
+            self.box = self.box.toward(
+                context.previous, held / max(self.box.distance(context.previous), held)
+            )
         self._most_cost = tuning.MOST_COST_FIXED if camera.still else tuning.MOST_COST_MOVING
         self._most_cost *= 1 - ramp(context.unseen, 0, tuning.COST_FADE_SECONDS)
         self._most_cost *= not unverified  # A guess makes its own place no likelier.

@@ -6,7 +6,6 @@ from typing import NamedTuple
 from keepsight_trackers.algorithm import Context
 from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.algorithms.sentry.candidates import Candidate
-from keepsight_trackers.algorithms.sentry.fusion import Measurement
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
 from keepsight_trackers.parts.filters.response import logistic, ramp
 from keepsight_trackers.result import State
@@ -40,7 +39,7 @@ class OcclusionModel(Stateful):
         self.odds = self.slow_odds = self._usual_odds
         """The scores of the sightings, smoothed over a few frames and over about a second."""
         self.state, self.confidence = State.TRACKING, confidence
-        self._continuity = self._visibility = 1.0
+        self.visibility = 1.0
 
     def odds_to_be_found(self, context: Context) -> float:
         """The longer the absence, the more strangers have had the chance to pass."""
@@ -59,21 +58,14 @@ class OcclusionModel(Stateful):
             return needed
         return min(tuning.UNVERIFIED_ODDS + self._parameters.caution, needed)
 
-    def follow(self, seen: Measurement, context: Context, seconds: float) -> None:
-        """Tells occlusion from a change of look: only an occluder breaks the filter's peak."""
-        best = seen.candidate
-        self.odds += _share(seconds, tuning.ODDS_SECONDS) * (
-            max(best.score, _LOWEST_ODDS) - self.odds
-        )
+    def follow(self, best: Candidate, context: Context, seconds: float) -> None:
+        score = max(best.score, _LOWEST_ODDS)
+        self.odds += _share(seconds, tuning.ODDS_SECONDS) * (score - self.odds)
         self.slow_odds += _share(seconds, tuning.SLOW_ODDS_SECONDS) * (best.odds - self.slow_odds)
-        unbroken = ramp(seen.peak, tuning.BROKEN_PEAK, tuning.UNBROKEN_PEAK) * _uncovered(best)
-        self._continuity = min(unbroken, self._continuity + tuning.CONTINUITY_RATE * seconds)
-        visibility = best.visibility * (1 - tuning.CUT_COVER * seen.cut)
-        self._visibility += _share(seconds, tuning.VISIBILITY_SECONDS) * (
-            visibility - self._visibility
-        )
+        share = _share(seconds, tuning.VISIBILITY_SECONDS)
+        self.visibility += share * (best.visibility - self.visibility)
         lost = tuning.LOST_ODDS_FIXED if context.camera.still else tuning.LOST_ODDS_MOVING
-        self.following = self.odds + tuning.CONTINUITY_ODDS * self._continuity > lost
+        self.following = self.odds > lost
         if self.unverified:
             self.following = self.odds > self.odds_to_be_followed(context) - tuning.SWITCH_ODDS
             self._verify(best, context)
@@ -81,30 +73,18 @@ class OcclusionModel(Stateful):
     def resume(self, best: Candidate, context: Context) -> None:
         self.following, self.odds = True, best.score
         self.slow_odds = min(self.slow_odds, best.odds)
-        self._continuity, self._visibility = 0.0, best.visibility
+        self.visibility = best.visibility
         self._verify(best, context)
 
-    def trust(self, seen: Measurement, crossing: bool) -> Trust:
-        best, bonus = seen.candidate, tuning.CONTINUITY_ODDS * self._continuity
-        likely = logistic(best.odds + bonus - tuning.TRUSTED_ODDS)
-        margin = min(best.odds, self.odds) + bonus - tuning.CERTAIN_ODDS
-        certain = logistic(_CERTAINTY_SHARPNESS * margin) * (not self.unverified)
-        usual = ramp(best.cues.drop, tuning.SUDDEN_DROP, tuning.USUAL_DROP)
-        learning, sizing = (
-            (tuning.CROSSING_LEARNING, tuning.CROSSING_SIZING) if crossing else (1, 1)
-        )
-        whole = ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED)
-        exact = ramp(best.cues.overlap, tuning.VAGUE_BOX, tuning.EXACT_BOX)
-        certain *= max(exact, tuning.VAGUE_LEARNING)
-        whole *= exact if seen.grows else max(exact, tuning.VAGUE_SHRINKING)
+    def trust(self, best: Candidate, crossing: bool) -> Trust:
+        undisturbed = tuning.CROSSING_TRUST if crossing else 1.0
+        likely = undisturbed * logistic(best.odds - tuning.TRUSTED_ODDS)
+        margin = min(best.odds, self.odds) - tuning.CERTAIN_ODDS
+        certain = undisturbed * logistic(_CERTAINTY_SHARPNESS * margin) * (not self.unverified)
         return Trust(
-            position=likely * learning * best.visibility * max(usual, tuning.SUDDEN_TRUST),
-            size=likely * sizing * whole * max(1 - seen.cut, tuning.CUT_SIZING),
-            identity=certain
-            * learning
-            * _uncovered(best)
-            * usual
-            * max(1 - seen.cut, tuning.CUT_LEARNING),
+            position=likely * best.visibility,
+            size=likely * ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED),
+            identity=certain * ramp(best.visibility, tuning.COVERED, tuning.UNCOVERED),
         )
 
     def get_used_to(self, odds: float, seconds: float) -> None:
@@ -122,16 +102,12 @@ class OcclusionModel(Stateful):
         if not self.following or self.unverified or confidence < flag_below:
             self.state = State.OCCLUDED
         else:
-            whole = self._visibility > whole_above
+            whole = self.visibility > whole_above
             self.state = State.TRACKING if whole else State.PARTIALLY_OCCLUDED
 
     def _verify(self, best: Candidate, context: Context) -> None:
         self.unverified = min(best.odds, self.odds) < self.odds_to_be_found(context)
         self.exited &= self.unverified
-
-
-def _uncovered(candidate: Candidate) -> float:
-    return ramp(candidate.visibility, tuning.COVERED, tuning.UNCOVERED)
 
 
 def _share(seconds: float, time_constant: float) -> float:

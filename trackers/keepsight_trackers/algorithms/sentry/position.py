@@ -34,6 +34,11 @@ class Response(NamedTuple):
         centre = x + width * (0.5 + dx / GRID), y + tallness * (0.5 + dy / GRID)
         return box.centred_on(centre), height / self.usual_peak
 
+    def sharpened(self, box: Box) -> Box:
+        """The box, moved toward a clear peak nearby."""
+        at_peak, peak = self.peak_near(box, tuning.FILTER_REACH)
+        return box.toward(at_peak, tuning.FILTER_SHARE * self.maturity * clamp(peak, 0, 1) ** 2)
+
     def offset(self, box: Box) -> tuple[float, float]:
         """In cells from the crop's middle."""
         (x, y), (left, top, width, height) = box.centre, self.crop.region
@@ -44,14 +49,8 @@ class PositionFilter(Stateful):
     def __init__(self, crop: Crop) -> None:
         _, _, width, height = crop.inward(crop.box)
         # Even sides put the middle of the response on the middle of the crop.
-        rows, columns = (
-            int(
-                clamp(
-                    2 * round(tuning.FILTER_SUPPORT * GRID * side / 2), _FEWEST_CELLS, _MOST_CELLS
-                )
-            )
-            for side in (height, width)
-        )
+        sides = (2 * round(tuning.FILTER_SUPPORT * GRID * side / 2) for side in (height, width))
+        rows, columns = (min(max(side, _FEWEST_CELLS), _MOST_CELLS) for side in sides)
         self._filter = SpatialFilter(rows, columns, CHANNELS)
         self._usual_peak, self._learned = tuning.FIRST_PEAK, 0.0
         response = self.respond(crop)
@@ -63,8 +62,9 @@ class PositionFilter(Stateful):
         maturity = ramp(self._learned, tuning.YOUNG_FILTER, tuning.MATURE_FILTER)
         return Response(crop, features, self._filter.respond(features), self._usual_peak, maturity)
 
-    def learn(self, response: Response, box: Box, peak: float, amount: float) -> None:
-        """`peak` is against the usual one. An `amount` of 1 is a certain look at 15 a second."""
+    def learn(self, response: Response, box: Box, amount: float) -> None:
+        """An `amount` of 1 is a certain look at 15 a second."""
+        _, peak = response.peak_near(box, tuning.FILTER_REACH)
         height = max(peak * response.usual_peak, tuning.LEAST_PEAK)
         self._usual_peak += min(tuning.PEAK_RATE * amount, 1) * (height - self._usual_peak)
         self._learned += amount

@@ -38,16 +38,8 @@ class RestingPlace(Stateful):
         ):
             return None
         self._rested_for += elapsed
-        self._settled_for = self._covered_for = 0.0
+        self._settled_for = 0.0
         return self._box
-
-    def whole_of(self, part: Box, seconds: float) -> Box | None:
-        """The resting box, if `part` seems to be what shows of it while something passes."""
-        if self._box is None or self._covered_for >= min(self._rested_for, tuning.LONGEST_COVER):
-            return None
-        self._covered_for += seconds
-        inside = part.shared_area(self._box) > tuning.PART_INSIDE * part.area
-        return self._box if inside and part.area < tuning.PART_AREA * self._box.area else None
 
     def note(self, frame: Frame, box: Box, certain: bool, seconds: float) -> None:
         """Called with each sighting that `unchanged` did not explain."""
@@ -77,7 +69,7 @@ class RestingPlace(Stateful):
         self._box = box
         self._view = self._first_view = _view(frame, box)
         self._settling = box
-        self._settled_for = self._rested_for = self._covered_for = 0.0
+        self._settled_for = self._rested_for = 0.0
 
 
 def _view(frame: Frame, box: Box) -> Pixels:

@@ -1,15 +1,13 @@
 """Decides, frame by frame, which candidate is the target and how much to learn from it."""
 
 import math
-from functools import partial
 
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
-from keepsight_trackers.algorithms.sentry import fusion, tuning
+from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.algorithms.sentry.appearance import Appearance
 from keepsight_trackers.algorithms.sentry.bystanders import Bystanders
 from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder
 from keepsight_trackers.algorithms.sentry.classifier import HiddenCues, SeenCues, log_odds
-from keepsight_trackers.algorithms.sentry.fusion import Measurement
 from keepsight_trackers.algorithms.sentry.looks import look_farther, look_nearby
 from keepsight_trackers.algorithms.sentry.motion import Course, Expectation
 from keepsight_trackers.algorithms.sentry.occlusion import OcclusionModel, Trust
@@ -64,10 +62,19 @@ class Sentry(Algorithm[SentryParameters]):
         seen = self._choose(best, rivals, context, seconds)
         if seen is None:
             return self._hidden(frame, context, best)
-        trust = self._occlusion.trust(seen, self._bystanders.disturbed)
-        box = self._fuse(seen, trust, context, seconds)
+        jumped = seen is not best or not following
+        if response is None or seen.reading.crop is not response.crop:
+            response = None
+        trust = self._occlusion.trust(seen, self._bystanders.crossing)
+        box = self._sized(self._placed(seen, response, jumped, context), trust, seconds)
         self._occlusion.report(self._confidence(seen, box, frame, context))
-        learn = partial(self._learn, frame, seen, box, rivals, trust, seconds)
+
+        def learn() -> None:
+            self._learn_motion(
+                seen, rivals if context.camera.still else [], box, jumped, trust, seconds
+            )
+            self._learn_look(frame, seen, response, box, trust, seconds)
+
         return self._sighting(box)._replace(learn=learn)
 
     def correct(self, frame: Frame, box: Box) -> None:
@@ -77,7 +84,7 @@ class Sentry(Algorithm[SentryParameters]):
         # A nudge teaches a little, since a detector is a few pixels off; a rescue teaches a lot.
         if self._occlusion.state.seen and box.iou(course.box) > tuning.NUDGE_IOU:
             self._appearance.learn(reading, box, reading.embedding(box), tuning.NUDGE_SECONDS)
-            self._filter.learn(self._filter.respond(crop), box, 1.0, tuning.NUDGE_FILTER)
+            self._filter.learn(self._filter.respond(crop), box, tuning.NUDGE_FILTER)
             course.measure(box, 1.0, tuning.NUDGE_SECONDS)
             self._occlusion.confirm()
             self._rest, self._reported = RestingPlace(frame, box), box
@@ -107,7 +114,7 @@ class Sentry(Algorithm[SentryParameters]):
         if moved and self._reported.share_inside(frame.bounds) > tuning.COURSE_INSIDE:
             # The caller has put the target elsewhere, so what was followed was another object.
             self._expectation, self._bystanders = Expectation(context.previous), Bystanders()
-            self._appearance.roll_back(1.0)
+            self._appearance.forget_recent()
         status = occlusion.following, occlusion.unverified, self._bystanders.just_crossed
         self._expectation.advance(context, frame.bounds, elapsed, *status)
         self._bystanders.advance(context.camera, elapsed, self._expectation.box)
@@ -138,30 +145,24 @@ class Sentry(Algorithm[SentryParameters]):
         occlusion, bystanders, search = self._occlusion, self._bystanders, self._search
         known = self._appearance, self._expectation, self.parameters
         finder = CandidateFinder(frame, context, *known, occlusion.following)
-        nearby = look_nearby(finder, self._filter, response, bystanders, search)
+        nearby = look_nearby(finder, response.crop if response else None, bystanders, search)
         best = nearby[0] if nearby else None
         return best, nearby[1:] + look_farther(finder, best, occlusion, bystanders, search)
 
     def _choose(
         self, best: Candidate | None, rivals: list[Candidate], context: Context, seconds: float
-    ) -> Measurement | None:
+    ) -> Candidate | None:
         """The candidate that is the target, if there is one."""
-        occlusion, expected = self._occlusion, self._expectation.box
+        occlusion = self._occlusion
         needed = occlusion.odds_to_be_followed(context)
         to_beat = max(needed, best.score + tuning.SWITCH_ODDS) if best else needed
         found = self._search.confirmed(rivals, to_beat, context.elapsed)
         if best and not found and occlusion.following:
-            seen = Measurement.of(best, expected, jumped=False)
-            if context.camera.still and (whole := self._rest.whole_of(best.box, seconds)):
-                seen = seen._replace(at_peak=whole, cut=1.0)
-            occlusion.follow(seen, context, seconds)
-            if occlusion.following:
-                return seen
-            self._appearance.roll_back(tuning.ROLL_BACK)
-        elif found := found or (best if best and best.score > needed else None):
+            occlusion.follow(best, context, seconds)
+            return best if occlusion.following else None
+        if found := found or (best if best and best.score > needed else None):
             occlusion.resume(found, context)
-            return Measurement.of(found, expected, jumped=True)
-        return None
+        return found
 
     def _hidden(self, frame: Frame, context: Context, best: Candidate | None) -> Sighting:
         box = self._expectation.box
@@ -169,7 +170,8 @@ class Sentry(Algorithm[SentryParameters]):
         self._occlusion.exited |= inside < tuning.EXIT_SHARE
         if best is None and context.unseen < tuning.COURSE_SECONDS:
             return self._sighting(box)  # Nobody looked here.
-        if best and best.visibility > tuning.UNCOVERED and best.odds < tuning.OCCLUDER_ODDS:
+        occluder = best and best.visibility > tuning.UNCOVERED and best.odds < tuning.OCCLUDER_ODDS
+        if best and occluder and context.camera.still:
             self._bystanders.see(best)
         cues = HiddenCues(
             odds=max(best.odds, _ODDS_OF_NOTHING) if best else _ODDS_OF_NOTHING,
@@ -180,21 +182,33 @@ class Sentry(Algorithm[SentryParameters]):
         self._occlusion.report(logistic(log_odds(cues)))
         return self._sighting(box)
 
-    def _fuse(self, seen: Measurement, trust: Trust, context: Context, seconds: float) -> Box:
-        expectation = self._expectation
-        steadiness = expectation.steadiness if context.camera.still else 0.0
-        box = fusion.placed(seen, expectation.box, steadiness, self._bystanders.crossing)
-        gain = trust.size * _pace(seconds) if self.parameters.resize else 0.0
-        return fusion.sized(box, expectation.box, gain)
+    def _placed(
+        self, seen: Candidate, response: Response | None, jumped: bool, context: Context
+    ) -> Box:
+        """The network's box, pulled by the filter and, in doubt, by a steady prediction."""
+        box = response.sharpened(seen.box) if response else seen.box
+        if jumped or not context.camera.still:
+            return box
+        doubt = tuning.DAMPING * (1 - logistic(seen.odds) * seen.visibility)
+        damping = max(doubt, tuning.CROSSING_DAMPING * self._bystanders.crossing)
+        return box.toward(self._expectation.box, damping * self._expectation.steadiness)
 
-    def _confidence(self, seen: Measurement, box: Box, frame: Frame, context: Context) -> float:
+    def _sized(self, box: Box, trust: Trust, seconds: float) -> Box:
+        """The box, with its area and its shape each only a part of the way from the last ones."""
+        last, gain = self._expectation.box, trust.size * _pace(seconds) * self.parameters.resize
+        growth = (box.side / last.side) ** min(tuning.SIZE_GAIN * gain, 1)
+        widening = box.width / box.height * last.height / last.width
+        widening **= min(tuning.ASPECT_GAIN * gain, 1) / 2
+        return last.grown(growth * widening, growth / widening).centred_on(box.centre)
+
+    def _confidence(self, seen: Candidate, box: Box, frame: Frame, context: Context) -> float:
         cues = SeenCues(
             odds=self._occlusion.odds,
             slow_odds=self._occlusion.slow_odds,
-            overlap=seen.candidate.cues.overlap,
-            first=seen.candidate.cues.first,
+            overlap=seen.cues.overlap,
+            first=seen.cues.first,
             inside=min(self._inside(frame, box), tuning.EXIT_SHARE),
-            just_crossed=self._bystanders.just_crossed,
+            visibility=self._occlusion.visibility,
             fixed_camera=context.camera.still,
         )
         return logistic(log_odds(cues))
@@ -203,29 +217,33 @@ class Sentry(Algorithm[SentryParameters]):
         self._reported, occlusion = box, self._occlusion
         return Sighting(box, occlusion.confidence, occlusion.state, occlusion.following)
 
-    def _learn(
+    def _learn_motion(
         self,
-        frame: Frame,
-        seen: Measurement,
-        box: Box,
+        seen: Candidate,
         rivals: list[Candidate],
+        box: Box,
+        jumped: bool,
         trust: Trust,
         seconds: float,
     ) -> None:
-        best, bystanders, appearance = seen.candidate, self._bystanders, self._appearance
-        bystanders.learn(best, rivals, self._expectation.course.box)
-        self._expectation.learn(box, seen.jumped, trust.identity, bystanders.just_crossed, seconds)
+        self._bystanders.learn(seen, rivals, self._expectation.course.box)
+        self._expectation.learn(box, jumped, trust.identity, self._bystanders.just_crossed, seconds)
+
+    def _learn_look(
+        self,
+        frame: Frame,
+        seen: Candidate,
+        response: Response | None,
+        box: Box,
+        trust: Trust,
+        seconds: float,
+    ) -> None:
+        certain, adaptation = trust.identity * seconds, self.parameters.adaptation
         self._rest.note(frame, box, trust.identity > tuning.CERTAIN, seconds)
-        self._occlusion.get_used_to(
-            best.odds, trust.identity * seconds * self._occlusion.state.seen
-        )
-        appearance.get_used_to(best.cues.best, best.visibility * logistic(best.odds) * seconds)
-        worth = self.parameters.adaptation * trust.identity * seconds
-        lasting = self._occlusion.state.seen and not bystanders.disturbed
-        appearance.learn(best.reading, box, best.embedding, worth, lasting)
-        if best.response:
-            amount = self.parameters.adaptation * trust.position * _pace(seconds)
-            self._filter.learn(best.response, box, seen.peak, amount)
+        self._occlusion.get_used_to(seen.odds, certain * self._occlusion.state.seen)
+        self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain)
+        if response:
+            self._filter.learn(response, box, adaptation * trust.position * _pace(seconds))
 
     def _inside(self, frame: Frame, box: Box) -> float:
         """How much of the box is in the picture, against how much of the first box was."""

@@ -8,7 +8,6 @@ MOVING say which kind of camera a number is for.
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
 YOUNG_FILTER, MATURE_FILTER = 6.0, 12.0  # In certain looks that it has learned from.
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
-FILTER_VOTE = 3.0  # The odds that a full response adds to a cell of the network's centre map.
 FILTER_SHARE, FILTER_REACH = 0.4, 0.25  # How far a clear peak nearby pulls the network's box.
 
 # The filter stands in for the network for this long, while all is steady.
@@ -20,6 +19,8 @@ LEAST_SPREAD, SPREAD_PER_MISS, SPREAD_PER_SECOND = 0.15, 2.5, 0.6
 FIRST_MISS, MISS_RATE = 0.1, 0.1
 CENTRE_PRIOR, CLOSE_SPREAD, FAR_SPREAD = 2.0, 0.4, 3.0
 OFF_CENTRE, HOPELESS_ODDS = 0.55, -4.0  # A candidate this far off gets a second look.
+WIDE_LOOK, WIDE_LOOK_ODDS = 1.7, -1.0  # Under these odds, a larger crop is tried at once.
+HELD_REACH = 0.3  # How much of a predicted move a camera that follows the target cancels.
 PLACE_COST, PLACE_SLACK, PLACE_SLACK_PER_SECOND = 1.8, 0.5, 0.7
 MOST_COST_FIXED, MOST_COST_MOVING, COST_FADE_SECONDS = 3.0, 1.5, 4.0
 COURSE_AGILITY_FIXED, COURSE_AGILITY_MOVING, COURSE_NOISE = 0.3, 0.7, 0.15
@@ -29,30 +30,16 @@ DAMPING, DAMPED_MISS = 0.6, 0.15  # How far doubt pulls a steady walker's box to
 # The box's size: the share of a measured change that is believed, at 15 looks a second
 SIZE_GAIN, ASPECT_GAIN = 0.7, 0.25
 SIZED_COVERED, SIZED_UNCOVERED = 0.65, 0.95  # Visible shares between which sizing fades in.
-# The network's odds of overlap between which its box is believed. One that it doubts, and that
-# is then learned, can swell without end.
-VAGUE_BOX, EXACT_BOX, VAGUE_SHRINKING, VAGUE_LEARNING = 0.4, 1.2, 0.5, 0.3
-# A box that loses this share on one side only, while the filter holds, is partly covered.
-CUT_FROM, CUT_TO, CUT_PEAK_FROM, CUT_PEAK_TO = 0.07, 0.16, 0.3, 0.5
-CUT_SIZING, CUT_LEARNING, CUT_COVER = 0.1, 0.2, 0.5
 
 # Memory
-TEMPLATE_RATE, SLOW_TEMPLATE_RATE, ROLL_BACK = 3.0, 0.5, 0.7
-MEAN_RATE, USUAL_COSINE_RATE, PROMINENCE_RATE, USUAL_ODDS_SECONDS = 0.5, 1.3, 0.5, 3.0
+TEMPLATE_RATE, MEMORY_RATE, USUAL_ODDS_SECONDS = 1.0, 0.5, 3.0
+COLOUR_SECONDS, COLOUR_SHARE, DETECTED_TEMPLATE_SHARE = 0.4, 0.1, 0.3
 PROMINENT_SHARE = 0.7  # Of its usual foreground, what the target needs to stand out in full.
-VIEWS, VIEW_SECONDS, NEW_VIEW_COSINE, COLOURS_PER_VIEW = 8, 0.4, 0.92, 0.1
-TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -2.0, -0.3, 0.6
+TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -3.0, -1.3, 0.6
 COVERED, UNCOVERED = 0.5, 0.85  # Visible shares between which learning fades in.
-SUDDEN_DROP, USUAL_DROP, SUDDEN_TRUST = (
-    -0.3,
-    -0.12,
-    0.3,
-)  # A look that changes at once is another's.
 
 # Losing the target
-ODDS_SECONDS, LOST_ODDS_FIXED, LOST_ODDS_MOVING = 0.07, -1.3, -3.7
-CONTINUITY_ODDS = 2.5  # What an unbroken filter peak adds, since a look may change slowly.
-BROKEN_PEAK, UNBROKEN_PEAK, CONTINUITY_RATE = 0.5, 0.75, 3.0
+ODDS_SECONDS, LOST_ODDS_FIXED, LOST_ODDS_MOVING = 0.07, -2.0, -4.2
 EXIT_SHARE = 0.75  # A target that is lost with less than this in the picture has left.
 
 # States
@@ -76,18 +63,12 @@ TAKEN_ODDS, TAKEN_IOU = 4.0, 0.4  # What counts against a place where another ta
 BYSTANDER_ODDS, OCCLUDER_ODDS, BYSTANDER_SECONDS, HIDDEN_BYSTANDER_SECONDS = -3.0, -1.0, 0.7, 2.0
 BYSTANDER_LOOK, BYSTANDER_PLACE, BYSTANDER_UNSEEN, BYSTANDER_MOST = 10.0, 1.5, -1.0, 4.0
 LONE_CANDIDATE_SHARE = 0.5
-CROSSING_IOU, CROSSING_VISIBILITY, CROSSING_DROP, CROSSING_SECONDS = 0.15, 0.7, -0.18, 1.5
-CROSSING_LEARNING, CROSSING_SIZING, CROSSING_DAMPING, CROSSING_COURSE = 0.4, 0.35, 0.4, 0.3
-DISTURBED_SECONDS = 0.6  # For how long after a sign of a crossing a fixed camera's box is suspect.
+CROSSING_IOU, CROSSING_VISIBILITY, CROSSING_SECONDS = 0.15, 0.7, 1.5
+CROSSING_TRUST, CROSSING_DAMPING, CROSSING_COURSE = 0.4, 0.4, 0.3
 COURSE_GATE, COURSE_SLACK = 0.25, 0.3  # How far from its course the target may then be.
 
 # A target that stands still before a fixed camera
 REST_SECONDS, REST_SHIFT, REST_CONFIDENCE = 0.5, 0.06, 0.97
-PART_INSIDE, PART_AREA, LONGEST_COVER = (
-    0.88,
-    0.9,
-    3.0,
-)  # A box within the resting one is a part of it.
 LEFT_REST_IOU, LONGEST_VISIT = 0.3, 20.0
 RELIT_CORRELATION, SAME_VIEW_CORRELATION = 0.97, 0.8  # The second needs the sightings to agree.
 
