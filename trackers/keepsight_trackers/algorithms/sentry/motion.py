@@ -98,11 +98,6 @@ class Expectation(Stateful):
             miss = min(off_prediction, off_course / (slack + 2 * self._usual_miss))
         return min(tuning.PLACE_COST * math.log1p((miss / self.box.side) ** 2), self._most_cost)
 
-    @property
-    def steadiness(self) -> float:
-        """From 0 to 1: how well this target's moves have been predicted."""
-        return 1 / (1 + (self._usual_miss / tuning.DAMPED_MISS) ** 2)
-
     def learn(
         self, box: Box, jumped: bool, certainty: float, just_crossed: bool, seconds: float
     ) -> None:

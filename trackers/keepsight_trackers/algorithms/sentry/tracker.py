@@ -66,7 +66,7 @@ class Sentry(Algorithm[SentryParameters]):
         if response is None or seen.reading.crop is not response.crop:
             response = None
         trust = self._occlusion.trust(seen, self._bystanders.crossing)
-        box = self._sized(self._placed(seen, response, jumped, context), trust, seconds)
+        box = self._sized(response.sharpened(seen.box) if response else seen.box, trust, seconds)
         self._occlusion.report(self._confidence(seen, box, frame, context))
 
         def learn() -> None:
@@ -181,17 +181,6 @@ class Sentry(Algorithm[SentryParameters]):
         )
         self._occlusion.report(logistic(log_odds(cues)))
         return self._sighting(box)
-
-    def _placed(
-        self, seen: Candidate, response: Response | None, jumped: bool, context: Context
-    ) -> Box:
-        """The network's box, pulled by the filter and, in doubt, by a steady prediction."""
-        box = response.sharpened(seen.box) if response else seen.box
-        if jumped or not context.camera.still:
-            return box
-        doubt = tuning.DAMPING * (1 - logistic(seen.odds) * seen.visibility)
-        damping = max(doubt, tuning.CROSSING_DAMPING * self._bystanders.crossing)
-        return box.toward(self._expectation.box, damping * self._expectation.steadiness)
 
     def _sized(self, box: Box, trust: Trust, seconds: float) -> Box:
         """The box, with its area and its shape each only a part of the way from the last ones."""

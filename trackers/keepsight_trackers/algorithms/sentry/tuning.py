@@ -6,13 +6,13 @@ MOVING say which kind of camera a number is for.
 
 # The position filter. Peaks are shares of the target's usual one.
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
-YOUNG_FILTER, MATURE_FILTER = 6.0, 12.0  # In certain looks that it has learned from.
+YOUNG_FILTER, MATURE_FILTER = 2.0, 6.0  # In certain looks that it has learned from.
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
 FILTER_SHARE, FILTER_REACH = 0.4, 0.25  # How far a clear peak nearby pulls the network's box.
 
 # The filter stands in for the network for this long, while all is steady.
-NETWORK_INTERVAL = 0.09
-STEADY_PEAK, STEADY_ODDS, STEADY_STEP = 0.62, 0.0, 0.3
+NETWORK_INTERVAL = 0.125
+STEADY_PEAK, STEADY_ODDS, STEADY_STEP = 0.45, -1.0, 0.3
 
 # Where the target is expected
 LEAST_SPREAD, SPREAD_PER_MISS, SPREAD_PER_SECOND = 0.15, 2.5, 0.6
@@ -25,11 +25,10 @@ PLACE_COST, PLACE_SLACK, PLACE_SLACK_PER_SECOND = 1.8, 0.5, 0.7
 MOST_COST_FIXED, MOST_COST_MOVING, COST_FADE_SECONDS = 3.0, 1.5, 4.0
 COURSE_AGILITY_FIXED, COURSE_AGILITY_MOVING, COURSE_NOISE = 0.3, 0.7, 0.15
 COURSE_SETTLING, COURSE_SECONDS, COURSE_INSIDE, OFF_COURSE = 0.4, 2.5, 0.3, 1.5
-DAMPING, DAMPED_MISS = 0.6, 0.15  # How far doubt pulls a steady walker's box to the prediction.
 
 # The box's size: the share of a measured change that is believed, at 15 looks a second
-SIZE_GAIN, ASPECT_GAIN = 0.7, 0.25
-SIZED_COVERED, SIZED_UNCOVERED = 0.65, 0.95  # Visible shares between which sizing fades in.
+SIZE_GAIN, ASPECT_GAIN = 0.7, 0.4
+SIZED_COVERED, SIZED_UNCOVERED = 0.5, 0.9  # Visible shares between which sizing fades in.
 
 # Memory
 TEMPLATE_RATE, MEMORY_RATE, USUAL_ODDS_SECONDS = 1.0, 0.5, 3.0
@@ -64,7 +63,7 @@ BYSTANDER_ODDS, OCCLUDER_ODDS, BYSTANDER_SECONDS, HIDDEN_BYSTANDER_SECONDS = -3.
 BYSTANDER_LOOK, BYSTANDER_PLACE, BYSTANDER_UNSEEN, BYSTANDER_MOST = 10.0, 1.5, -1.0, 4.0
 LONE_CANDIDATE_SHARE = 0.5
 CROSSING_IOU, CROSSING_VISIBILITY, CROSSING_SECONDS = 0.15, 0.7, 1.5
-CROSSING_TRUST, CROSSING_DAMPING, CROSSING_COURSE = 0.4, 0.4, 0.3
+CROSSING_TRUST, CROSSING_COURSE = 0.4, 0.3
 COURSE_GATE, COURSE_SLACK = 0.25, 0.3  # How far from its course the target may then be.
 
 # A target that stands still before a fixed camera
