@@ -13,10 +13,11 @@ from keepsight_trackers.runtime.snapshot import Stateful
 
 _FIRST_ODDS, _FIRST_SECONDS, _LOWEST_ODDS = 4.0, 0.2, -6.0
 _CERTAINTY_SHARPNESS = 1.5
+_USUAL_LOOKS_PER_SECOND = 15
 
 
 class Trust(NamedTuple):
-    """How much of its usual rate, from 0 to 1, each thing may learn from a sighting."""
+    """How much each thing may learn from a sighting: 1 for a certain one at the usual pace."""
 
     position: float
     size: float
@@ -76,9 +77,11 @@ class OcclusionModel(Stateful):
         self.visibility = best.visibility
         self._verify(best, context)
 
-    def trust(self, best: Candidate, crossing: bool) -> Trust:
+    def trust(self, best: Candidate, crossing: bool, seconds: float) -> Trust:
+        # A look after a longer pause counts for more, but less than in proportion.
+        pace = math.sqrt(_USUAL_LOOKS_PER_SECOND * seconds)
         undisturbed = tuning.CROSSING_TRUST if crossing else 1.0
-        likely = undisturbed * logistic(best.odds - tuning.TRUSTED_ODDS)
+        likely = undisturbed * pace * logistic(best.odds - tuning.TRUSTED_ODDS)
         margin = min(best.odds, self.odds) - tuning.CERTAIN_ODDS
         certain = undisturbed * logistic(_CERTAINTY_SHARPNESS * margin) * (not self.unverified)
         return Trust(

@@ -8,7 +8,7 @@ from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.crop_features import CHANNELS, GRID, filter_features
-from keepsight_trackers.parts.filters.response import clamp, find_peak, ramp
+from keepsight_trackers.parts.filters.response import find_peak, ramp
 from keepsight_trackers.parts.filters.spatial_filter import SpatialFilter
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.parts.network.layout import CONTEXT
@@ -33,11 +33,6 @@ class Response(NamedTuple):
         x, y, width, tallness = self.crop.region
         centre = x + width * (0.5 + dx / GRID), y + tallness * (0.5 + dy / GRID)
         return box.centred_on(centre), height / self.usual_peak
-
-    def sharpened(self, box: Box) -> Box:
-        """The box, moved toward a clear peak nearby."""
-        at_peak, peak = self.peak_near(box, tuning.FILTER_REACH)
-        return box.toward(at_peak, tuning.FILTER_SHARE * self.maturity * clamp(peak, 0, 1) ** 2)
 
     def offset(self, box: Box) -> tuple[float, float]:
         """In cells from the crop's middle."""

@@ -22,7 +22,6 @@ from keepsight_trackers.parts.network.reading import Crop, Reading
 from keepsight_trackers.result import State
 
 _LONGEST_STEP = 0.3
-_USUAL_LOOKS_PER_SECOND = 15
 _LEAST_INSIDE = 0.01
 _ODDS_OF_NOTHING = -6.0
 
@@ -62,18 +61,17 @@ class Sentry(Algorithm[SentryParameters]):
         seen = self._choose(best, rivals, context, seconds)
         if seen is None:
             return self._hidden(frame, context, best)
-        jumped = seen is not best or not following
-        if response is None or seen.reading.crop is not response.crop:
-            response = None
-        trust = self._occlusion.trust(seen, self._bystanders.crossing)
-        box = self._sized(response.sharpened(seen.box) if response else seen.box, trust, seconds)
+        trust = self._occlusion.trust(seen, self._bystanders.crossing, seconds)
+        box = self._sized(seen.box, trust)
         self._occlusion.report(self._confidence(seen, box, frame, context))
 
         def learn() -> None:
-            self._learn_motion(
-                seen, rivals if context.camera.still else [], box, jumped, trust, seconds
-            )
-            self._learn_look(frame, seen, response, box, trust, seconds)
+            others, course = rivals if context.camera.still else [], self._expectation.course
+            self._bystanders.learn(seen, others, course.box)
+            jumped, just_crossed = seen is not best or not following, self._bystanders.just_crossed
+            self._expectation.learn(box, jumped, trust.identity, just_crossed, seconds)
+            self._rest.note(frame, box, trust.identity > tuning.CERTAIN, seconds)
+            self._learn_look(seen, response, box, trust, seconds)
 
         return self._sighting(box)._replace(learn=learn)
 
@@ -182,9 +180,9 @@ class Sentry(Algorithm[SentryParameters]):
         self._occlusion.report(logistic(log_odds(cues)))
         return self._sighting(box)
 
-    def _sized(self, box: Box, trust: Trust, seconds: float) -> Box:
+    def _sized(self, box: Box, trust: Trust) -> Box:
         """The box, with its area and its shape each only a part of the way from the last ones."""
-        last, gain = self._expectation.box, trust.size * _pace(seconds) * self.parameters.resize
+        last, gain = self._expectation.box, trust.size * self.parameters.resize
         growth = (box.side / last.side) ** min(tuning.SIZE_GAIN * gain, 1)
         widening = box.width / box.height * last.height / last.width
         widening **= min(tuning.ASPECT_GAIN * gain, 1) / 2
@@ -206,39 +204,15 @@ class Sentry(Algorithm[SentryParameters]):
         self._reported, occlusion = box, self._occlusion
         return Sighting(box, occlusion.confidence, occlusion.state, occlusion.following)
 
-    def _learn_motion(
-        self,
-        seen: Candidate,
-        rivals: list[Candidate],
-        box: Box,
-        jumped: bool,
-        trust: Trust,
-        seconds: float,
-    ) -> None:
-        self._bystanders.learn(seen, rivals, self._expectation.course.box)
-        self._expectation.learn(box, jumped, trust.identity, self._bystanders.just_crossed, seconds)
-
     def _learn_look(
-        self,
-        frame: Frame,
-        seen: Candidate,
-        response: Response | None,
-        box: Box,
-        trust: Trust,
-        seconds: float,
+        self, seen: Candidate, response: Response | None, box: Box, trust: Trust, seconds: float
     ) -> None:
         certain, adaptation = trust.identity * seconds, self.parameters.adaptation
-        self._rest.note(frame, box, trust.identity > tuning.CERTAIN, seconds)
         self._occlusion.get_used_to(seen.odds, certain * self._occlusion.state.seen)
         self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain)
-        if response:
-            self._filter.learn(response, box, adaptation * trust.position * _pace(seconds))
+        if response and response.crop is seen.reading.crop:
+            self._filter.learn(response, box, adaptation * trust.position)
 
     def _inside(self, frame: Frame, box: Box) -> float:
         """How much of the box is in the picture, against how much of the first box was."""
         return min(box.share_inside(frame.bounds) / self._first_inside, 1.0)
-
-
-def _pace(seconds: float) -> float:
-    """A look after a longer pause counts for more, but less than in proportion."""
-    return math.sqrt(_USUAL_LOOKS_PER_SECOND * seconds)

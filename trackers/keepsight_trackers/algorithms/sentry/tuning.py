@@ -8,7 +8,7 @@ MOVING say which kind of camera a number is for.
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
 YOUNG_FILTER, MATURE_FILTER = 2.0, 6.0  # In certain looks that it has learned from.
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
-FILTER_SHARE, FILTER_REACH = 0.4, 0.25  # How far a clear peak nearby pulls the network's box.
+FILTER_REACH = 0.25  # How far from a box its peak is looked for.
 
 # The filter stands in for the network for this long, while all is steady.
 NETWORK_INTERVAL = 0.125
@@ -31,7 +31,7 @@ SIZE_GAIN, ASPECT_GAIN = 0.7, 0.4
 SIZED_COVERED, SIZED_UNCOVERED = 0.5, 0.9  # Visible shares between which sizing fades in.
 
 # Memory
-TEMPLATE_RATE, MEMORY_RATE, USUAL_ODDS_SECONDS = 1.0, 0.5, 3.0
+TEMPLATE_RATE, MEMORY_RATE, USUAL_ODDS_SECONDS = 0.6, 0.5, 3.0
 COLOUR_SECONDS, COLOUR_SHARE, DETECTED_TEMPLATE_SHARE = 0.4, 0.1, 0.3
 PROMINENT_SHARE = 0.7  # Of its usual foreground, what the target needs to stand out in full.
 TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -3.0, -1.3, 0.6
