@@ -8,6 +8,7 @@ import argparse
 import json
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import Any, NamedTuple
 from unittest import mock
@@ -31,15 +32,8 @@ _WRONG_SECONDS = 0.5
 _PENALTY = 2e-3
 # So few clips hold few failures, and a free fit swings from run to run. So each cue keeps its sign,
 # and those that tell of different faults keep a least weight.
-_AGAINST = {"just_crossed", "unseen", "fixed_camera"}
-_LEAST_WEIGHTS = {
-    "odds": 0.25,
-    "same": 0.38,
-    "first": 1.0,
-    "best": 1.5,
-    "drop": 1.0,
-    "foreground": 1.5,
-}
+_AGAINST = {"unseen", "fixed_camera"}
+_LEAST_WEIGHTS: dict[str, float] = {}
 
 
 class Example(NamedTuple):
@@ -109,13 +103,21 @@ def _watched_update(
         return tracker.update(picture, time), found, judged
 
 
+def _without_gaps(truth: Truth) -> Truth:
+    """A street's labels may pause for someone in plain view, so those rows are left out."""
+    rows = np.arange(len(truth))
+    paused = np.isnan(truth.boxes[:, 0]) & (rows < rows[truth.visibility > 0].max())
+    unsure = (HIDDEN_UP_TO + VISIBLE_FROM) / 2
+    return replace(truth, visibility=np.where(paused, unsure, truth.visibility))
+
+
 def examples_of(clip: Clip, identity: bool) -> list[Example]:
     clip, fps = clip.first(_LONGEST_CLIP), clip.footage.fps
     last = max(truth.stop for truth in clip.targets)
     pictures = [picture for _, picture in zip(range(last), clip.footage.frames(), strict=False)]
     return [
         example
-        for truth in clip.targets
+        for truth in (map(_without_gaps, clip.targets) if len(clip.targets) > 1 else clip.targets)
         for rows in runs(truth, fps)
         for example in record(pictures, truth, rows, fps, identity)
     ]

@@ -78,10 +78,6 @@ class CandidateFinder:
         return Candidate(box, reading, embedding, logistic(proposal.visible), cues, odds, score)
 
 
-def best_of(candidates: list[Candidate]) -> Candidate:
-    return max(candidates, key=lambda candidate: candidate.score)
-
-
 @kernel("f4[:,::1](f4[:,::1], f4, f4)")
 def _near_middle(centres: Floats, spread: float, cost: float) -> Floats:
     """The map, less a cost for each cell's distance from the middle."""

@@ -22,6 +22,8 @@ class Trust(NamedTuple):
     position: float
     size: float
     identity: float
+    seconds: float
+    """Since the look before."""
 
 
 class OcclusionModel(Stateful):
@@ -88,6 +90,7 @@ class OcclusionModel(Stateful):
             position=likely * best.visibility,
             size=likely * ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED),
             identity=certain * ramp(best.visibility, tuning.COVERED, tuning.UNCOVERED),
+            seconds=seconds,
         )
 
     def get_used_to(self, odds: float, seconds: float) -> None:

@@ -2,16 +2,12 @@
 
 from typing import NamedTuple
 
-import numpy as np
-
 from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.crop_features import CHANNELS, GRID, filter_features
-from keepsight_trackers.parts.filters.response import find_peak, ramp
+from keepsight_trackers.parts.filters.response import find_peak
 from keepsight_trackers.parts.filters.spatial_filter import SpatialFilter
-from keepsight_trackers.parts.jit import kernel
-from keepsight_trackers.parts.network.layout import CONTEXT
 from keepsight_trackers.parts.network.reading import Crop
 from keepsight_trackers.runtime.snapshot import Stateful
 
@@ -22,22 +18,6 @@ class Response(NamedTuple):
     crop: Crop
     features: Floats
     scores: Floats
-    usual_peak: float
-    maturity: float
-    """From 0 to 1. A young filter cannot yet tell the target from still clutter in its box."""
-
-    def peak_near(self, box: Box, reach: float) -> tuple[Box, float]:
-        """The box moved to the best place within about `reach`, and that peak against the usual."""
-        weighted = _weighted(self.scores, *self.offset(box), reach * GRID / CONTEXT)
-        dx, dy, height = find_peak(weighted)
-        x, y, width, tallness = self.crop.region
-        centre = x + width * (0.5 + dx / GRID), y + tallness * (0.5 + dy / GRID)
-        return box.centred_on(centre), height / self.usual_peak
-
-    def offset(self, box: Box) -> tuple[float, float]:
-        """In cells from the crop's middle."""
-        (x, y), (left, top, width, height) = box.centre, self.crop.region
-        return ((x - left) / width - 0.5) * GRID, ((y - top) / height - 0.5) * GRID
 
 
 class PositionFilter(Stateful):
@@ -54,26 +34,23 @@ class PositionFilter(Stateful):
 
     def respond(self, crop: Crop) -> Response:
         features = filter_features(crop.pixels)
-        maturity = ramp(self._learned, tuning.YOUNG_FILTER, tuning.MATURE_FILTER)
-        return Response(crop, features, self._filter.respond(features), self._usual_peak, maturity)
+        return Response(crop, features, self._filter.respond(features))
+
+    def steady_box(self, response: Response) -> Box | None:
+        """The crop's box, moved to the peak, if that is near and about as high as usual."""
+        dx, dy, height = find_peak(response.scores)
+        expected, region = response.crop.box, response.crop.region
+        box = expected.shifted(dx * region.width / GRID, dy * region.height / GRID)
+        near = box.distance(expected) < tuning.STEADY_STEP * box.side
+        clear = height > tuning.STEADY_PEAK * self._usual_peak
+        # A young filter cannot yet tell the target from still clutter in its box.
+        return box if near and clear and self._learned > tuning.YOUNG_FILTER else None
 
     def learn(self, response: Response, box: Box, amount: float) -> None:
         """An `amount` of 1 is a certain look at 15 a second."""
-        _, peak = response.peak_near(box, tuning.FILTER_REACH)
-        height = max(peak * response.usual_peak, tuning.LEAST_PEAK)
+        height = max(float(response.scores.max()), tuning.LEAST_PEAK)
         self._usual_peak += min(tuning.PEAK_RATE * amount, 1) * (height - self._usual_peak)
         self._learned += amount
+        dx, dy = (GRID * (share - 0.5) for share in response.crop.inward(box).centre)
         rate = min(tuning.FILTER_RATE * amount, 1)
-        self._filter.learn(response.features, response.scores, *response.offset(box), rate)
-
-
-@kernel("f4[:,::1](f4[:,::1], f4, f4, f4)")
-def _weighted(scores: Floats, dx: float, dy: float, spread: float) -> Floats:
-    """The scores under a Gaussian at an offset from their middle."""
-    (rows, columns), weighted = scores.shape, np.empty_like(scores)
-    across = np.exp(-0.5 * ((np.arange(columns) - columns // 2 - dx) / spread) ** 2)
-    for row in range(rows):
-        down = np.exp(-0.5 * ((row - rows // 2 - dy) / spread) ** 2)
-        for column in range(columns):
-            weighted[row, column] = scores[row, column] * down * across[column]
-    return weighted
+        self._filter.learn(response.features, response.scores, dx, dy, rate)

@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 
 from keepsight_trackers.algorithms.sentry import tuning
-from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder, best_of
+from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.filters.response import clamp
@@ -58,7 +58,7 @@ class CandidateSearch(Stateful):
 
     def confirmed(self, rivals: list[Candidate], needed: float, elapsed: float) -> Candidate | None:
         """Adds up, look by look, how far the best rival beats the score that it needs."""
-        rival = best_of(rivals) if rivals else None
+        rival = max(rivals, key=lambda each: each.score, default=None)
         if rival is None or rival.score < needed - _LEAD_SLACK:
             self.lead = None
             return None

@@ -53,7 +53,7 @@ class Sentry(Algorithm[SentryParameters]):
             return resting
         following = self._occlusion.following
         response = self._filter.respond(Crop(frame, self._expectation.box)) if following else None
-        if response and response.maturity and (steady := self._by_filter_alone(response)):
+        if response and (steady := self._by_filter_alone(response)):
             return steady
 
         seconds, self._since_look = self._since_look, 0.0
@@ -66,12 +66,10 @@ class Sentry(Algorithm[SentryParameters]):
         self._occlusion.report(self._confidence(seen, box, frame, context))
 
         def learn() -> None:
-            others, course = rivals if context.camera.still else [], self._expectation.course
-            self._bystanders.learn(seen, others, course.box)
-            jumped, just_crossed = seen is not best or not following, self._bystanders.just_crossed
-            self._expectation.learn(box, jumped, trust.identity, just_crossed, seconds)
-            self._rest.note(frame, box, trust.identity > tuning.CERTAIN, seconds)
-            self._learn_look(seen, response, box, trust, seconds)
+            if context.camera.still:
+                self._bystanders.learn(seen, rivals, self._expectation.course.box)
+            self._learn_place(frame, box, trust, jumped=seen is not best or not following)
+            self._learn_look(seen, response, box, trust)
 
         return self._sighting(box)._replace(learn=learn)
 
@@ -128,13 +126,12 @@ class Sentry(Algorithm[SentryParameters]):
         return self._sighting(box)
 
     def _by_filter_alone(self, response: Response) -> Sighting | None:
-        """On a fast camera the network rests for a frame or two, unless there is any doubt."""
-        expected = self._expectation.box
-        if self._since_look > tuning.NETWORK_INTERVAL or self._occlusion.odds < tuning.STEADY_ODDS:
-            return None
-        box, peak = response.peak_near(expected, self._expectation.spread + tuning.FILTER_REACH)
-        near = box.distance(expected) < tuning.STEADY_STEP * box.side
-        return self._sighting(box) if near and peak > tuning.STEADY_PEAK else None
+        """The network rests for a few frames, unless there is any doubt."""
+        due = (
+            self._since_look > tuning.NETWORK_INTERVAL or self._occlusion.odds < tuning.STEADY_ODDS
+        )
+        box = None if due else self._filter.steady_box(response)
+        return self._sighting(box) if box else None
 
     def _look(
         self, frame: Frame, context: Context, response: Response | None
@@ -204,10 +201,15 @@ class Sentry(Algorithm[SentryParameters]):
         self._reported, occlusion = box, self._occlusion
         return Sighting(box, occlusion.confidence, occlusion.state, occlusion.following)
 
+    def _learn_place(self, frame: Frame, box: Box, trust: Trust, jumped: bool) -> None:
+        just_crossed = self._bystanders.just_crossed
+        self._expectation.learn(box, jumped, trust.identity, just_crossed, trust.seconds)
+        self._rest.note(frame, box, trust.identity > tuning.CERTAIN, trust.seconds)
+
     def _learn_look(
-        self, seen: Candidate, response: Response | None, box: Box, trust: Trust, seconds: float
+        self, seen: Candidate, response: Response | None, box: Box, trust: Trust
     ) -> None:
-        certain, adaptation = trust.identity * seconds, self.parameters.adaptation
+        certain, adaptation = trust.identity * trust.seconds, self.parameters.adaptation
         self._occlusion.get_used_to(seen.odds, certain * self._occlusion.state.seen)
         self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain)
         if response and response.crop is seen.reading.crop:

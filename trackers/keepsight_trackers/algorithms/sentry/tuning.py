@@ -6,9 +6,8 @@ MOVING say which kind of camera a number is for.
 
 # The position filter. Peaks are shares of the target's usual one.
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
-YOUNG_FILTER, MATURE_FILTER = 2.0, 6.0  # In certain looks that it has learned from.
+YOUNG_FILTER = 2.0  # In certain looks that it has learned from.
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
-FILTER_REACH = 0.25  # How far from a box its peak is looked for.
 
 # The filter stands in for the network for this long, while all is steady.
 NETWORK_INTERVAL = 0.125
