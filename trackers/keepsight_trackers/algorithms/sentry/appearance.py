@@ -19,7 +19,6 @@ from keepsight_trackers.runtime.snapshot import Stateful
 _FIRST, _RECENT = 0, 1
 # Past these limits a cue says nothing more.
 _SAME_LIMIT, _OVERLAP_LIMIT = 7.0, 3.0
-_FIRST_PROMINENCE, _LEAST_PROMINENCE = 0.15, 0.12
 _COLOUR_BITS, _COLOUR_SIDE = 4, 28
 _COLOUR_PLACES = (np.arange(_COLOUR_SIDE, dtype=np.float32) + 0.5) / _COLOUR_SIDE
 _OFF_MIDDLE = (np.arange(CELLS, dtype=np.float32) - (CELLS - 1) / 2) ** 2
@@ -38,16 +37,14 @@ class Appearance(Stateful):
         self.colours = ColourModel(_COLOUR_BITS)
         """Only guides the search."""
         self._learn_colours(crop, crop.box, 1.0)
-        self._prominence = _FIRST_PROMINENCE
 
-    def cues(self, proposal: Proposal, embedding: Floats, foreground: float | None) -> IdentityCues:
+    def cues(self, proposal: Proposal, embedding: Floats) -> IdentityCues:
         first, recent = (self._embeddings @ embedding).tolist()
         return IdentityCues(
             clamp(proposal.same, -_SAME_LIMIT, _SAME_LIMIT),
             clamp(proposal.overlap, -_OVERLAP_LIMIT, _OVERLAP_LIMIT),
             first,
             max(first, recent),
-            0.0 if foreground is None else min(foreground / self._prominence - 1, 0.0),
         )
 
     def odds_in(self, crop: Crop) -> float:
@@ -64,12 +61,9 @@ class Appearance(Stateful):
         blend(
             self.templates[_RECENT], reading.template(box), min(tuning.TEMPLATE_RATE * seconds, 1)
         )
-        share, recent = min(tuning.MEMORY_RATE * seconds, 1), self._embeddings[_RECENT]
-        blend(recent, embedding, share)
+        recent = self._embeddings[_RECENT]
+        blend(recent, embedding, min(tuning.EMBEDDING_RATE * seconds, 1))
         recent /= math.sqrt(recent @ recent)
-        if (foreground := reading.foreground_share(box)) is not None:
-            wanted = max(tuning.PROMINENT_SHARE * foreground, _LEAST_PROMINENCE)
-            self._prominence += share * (wanted - self._prominence)
         self._since_colours += seconds
         if self._since_colours > tuning.COLOUR_SECONDS:
             self._learn_colours(reading.crop, box, tuning.COLOUR_SHARE)
@@ -83,7 +77,6 @@ class Appearance(Stateful):
         alike = self._embeddings[_FIRST] @ embedding > tuning.SAME_OBJECT_COSINE
         renewed = slice(_RECENT if alike else _FIRST, None)
         self.templates[renewed], self._embeddings[renewed] = reading.template(box), embedding
-        self._prominence = _FIRST_PROMINENCE
         self._learn_colours(reading.crop, box, tuning.COLOUR_SHARE if alike else 1.0)
 
     def forget_recent(self) -> None:

@@ -69,7 +69,7 @@ class CandidateFinder:
     def _candidate(self, reading: Reading, scores: Floats) -> Candidate:
         proposal = reading.proposal(scores)
         box, embedding = proposal.box, reading.embedding(proposal.box)
-        cues = self.appearance.cues(proposal, embedding, reading.foreground_share(box))
+        cues = self.appearance.cues(proposal, embedding)
         odds = log_odds(cues)
         score = odds - self.expectation.cost(box)
         own = self.following and box.iou(self.expectation.box) > tuning.TAKEN_IOU

@@ -18,8 +18,6 @@ class IdentityCues(NamedTuple):
     """The cosine between its embedding and that of the first view."""
     best: float
     """The higher such cosine with the first view or the recent ones."""
-    foreground: float
-    """From -1, for empty scenery, to 0, for something that stands out or a camera that moves."""
 
 
 class SeenCues(NamedTuple):

@@ -53,8 +53,8 @@ class Sentry(Algorithm[SentryParameters]):
             return resting
         following = self._occlusion.following
         response = self._filter.respond(Crop(frame, self._expectation.box)) if following else None
-        if response and (steady := self._by_filter_alone(response)):
-            return steady
+        if response and self._network_may_rest(response):
+            return self._sighting(response.box)
 
         seconds, self._since_look = self._since_look, 0.0
         best, rivals = self._look(frame, context, response)
@@ -125,13 +125,9 @@ class Sentry(Algorithm[SentryParameters]):
         self._expectation.course, self._since_look = Course(box), tuning.NETWORK_INTERVAL
         return self._sighting(box)
 
-    def _by_filter_alone(self, response: Response) -> Sighting | None:
-        """The network rests for a few frames, unless there is any doubt."""
-        due = (
-            self._since_look > tuning.NETWORK_INTERVAL or self._occlusion.odds < tuning.STEADY_ODDS
-        )
-        box = None if due else self._filter.steady_box(response)
-        return self._sighting(box) if box else None
+    def _network_may_rest(self, response: Response) -> bool:
+        steady = self._occlusion.odds > tuning.STEADY_ODDS and self._filter.is_reliable(response)
+        return steady and self._since_look <= tuning.NETWORK_INTERVAL
 
     def _look(
         self, frame: Frame, context: Context, response: Response | None

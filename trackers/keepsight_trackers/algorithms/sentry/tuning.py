@@ -6,12 +6,12 @@ MOVING say which kind of camera a number is for.
 
 # The position filter. Peaks are shares of the target's usual one.
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
-YOUNG_FILTER = 2.0  # In certain looks that it has learned from.
+FIRST_ERROR, ERROR_RATE = 0.25, 0.25  # How far its box has been from the network's.
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
 
 # The filter stands in for the network for this long, while all is steady.
 NETWORK_INTERVAL = 0.125
-STEADY_PEAK, STEADY_ODDS, STEADY_STEP = 0.45, -1.0, 0.3
+STEADY_PEAK, STEADY_ODDS, STEADY_STEP, STEADY_ERROR = 0.45, -1.0, 0.3, 0.05
 
 # Where the target is expected
 LEAST_SPREAD, SPREAD_PER_MISS, SPREAD_PER_SECOND = 0.15, 2.5, 0.6
@@ -30,9 +30,8 @@ SIZE_GAIN, ASPECT_GAIN = 0.7, 0.4
 SIZED_COVERED, SIZED_UNCOVERED = 0.5, 0.9  # Visible shares between which sizing fades in.
 
 # Memory
-TEMPLATE_RATE, MEMORY_RATE, USUAL_ODDS_SECONDS = 0.6, 0.5, 3.0
+TEMPLATE_RATE, EMBEDDING_RATE, USUAL_ODDS_SECONDS = 0.6, 0.5, 3.0
 COLOUR_SECONDS, COLOUR_SHARE, DETECTED_TEMPLATE_SHARE = 0.4, 0.1, 0.3
-PROMINENT_SHARE = 0.7  # Of its usual foreground, what the target needs to stand out in full.
 TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -3.0, -1.3, 0.6
 COVERED, UNCOVERED = 0.5, 0.85  # Visible shares between which learning fades in.
 

@@ -28,7 +28,6 @@ from keepsight_trackers.parts.network.runner import network
 
 _PEAK_RADIUS = 2
 _SMALLEST_SHARE = 0.04
-_MIDDLE = 0.7
 _UNKNOWN_FOREGROUND = np.zeros((1, 1, FOREGROUND_CELLS, FOREGROUND_CELLS), np.float32)
 
 
@@ -70,7 +69,7 @@ class Reading:
     """The network's answer for one crop, given a first and a recent template."""
 
     def __init__(self, crop: Crop, foreground: Pixels | None, templates: Floats) -> None:
-        self.crop, self._foreground = crop, foreground
+        self.crop = crop
         movers = _UNKNOWN_FOREGROUND if foreground is None else _centred(foreground)
         outputs = network().run(_planes(crop.pixels, *crop.picture), movers, templates[np.newaxis])
         self.maps, self._keys, self._identity = (output[0] for output in outputs)
@@ -83,12 +82,6 @@ class Reading:
 
     def template(self, box: Box) -> Floats:
         return _under_box(self._keys, *self.crop.inward(box))
-
-    def foreground_share(self, box: Box) -> float | None:
-        """How much of the middle of a box stands out from the background, if that is known."""
-        if self._foreground is None:
-            return None
-        return _mean_under(self._foreground, *self.crop.inward(box)) / 255
 
     def embedding(self, box: Box) -> Floats:
         """A unit vector. The nearer two are, the likelier they are of one object."""
@@ -115,17 +108,6 @@ def _centred(foreground: Pixels) -> Floats:
         for column in range(FOREGROUND_CELLS):
             centred[0, 0, row, column] = foreground[row, column] / 128 - 1
     return centred
-
-
-@kernel("f8(u1[:,::1], f4, f4, f4, f4)")
-def _mean_under(values: Pixels, x: float, y: float, width: float, height: float) -> float:
-    total, count, side = 0, 0, len(values)
-    for row in range(side):
-        if abs((row + 0.5) / side - y - height / 2) < max(_MIDDLE * height / 2, 1 / side):
-            for column in range(side):
-                if abs((column + 0.5) / side - x - width / 2) < max(_MIDDLE * width / 2, 1 / side):
-                    total, count = total + values[row, column], count + 1
-    return total / max(count, 1)
 
 
 @kernel("f8[::1](f4[:,:,::1], f4[:,::1])")
