@@ -42,7 +42,7 @@ class PositionFilter(Stateful):
         return Response(crop, features, scores, box, peak)
 
     def is_reliable(self, response: Response) -> bool:
-        """A filter may hold on to still clutter in its box, so it must have agreed with the network."""
+        """A filter may hold on to still clutter, so it must also have agreed with the network."""
         near = response.box.distance(response.crop.box) < tuning.STEADY_STEP * response.box.side
         clear = response.peak > tuning.STEADY_PEAK * self._usual_peak
         return near and clear and self._usual_error < tuning.STEADY_ERROR
