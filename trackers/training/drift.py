@@ -12,10 +12,10 @@ from numpy.random import Generator
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Doubles
 
-_SHARES = {"none": 0.42, "loose": 0.3, "cut": 0.15, "swollen": 0.13}
+_SHARES = {"none": 0.4, "loose": 0.25, "cut": 0.21, "swollen": 0.14}
 _LOOSE_EDGE = 0.08
-_CUT, _SWELLING = (0.12, 0.5), (0.1, 0.6)
-_WALLED_SHARE = 0.6
+_CUT, _SWELLING = (0.12, 0.65), (0.1, 0.6)
+_WALLED_SHARE = 0.75
 
 
 class Drift(NamedTuple):

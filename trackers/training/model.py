@@ -21,6 +21,7 @@ _FEATURES = 64
 _HEAD_FINE, _HEAD_COARSE = 48, 64
 _TEMPLATES = 2
 _ATTENTION_SHARPNESS = 12.0
+_USUAL_COVERAGE, _COVERAGE_GAIN = 0.75, 3.0
 # The edges start out as those of a box of the usual size, and move in small steps.
 _USUAL_EDGE, _EDGE_SCALE = 0.2, 0.12
 
@@ -71,6 +72,7 @@ class Head(nn.Module):
         self.refine = _layer(_HEAD_FINE, _HEAD_FINE, 3)
         self.maps = nn.Conv2d(_HEAD_FINE, MAP_CHANNELS, 3, padding=1)
         self.maps.weight.data *= 0.1
+        self.from_coverage = nn.Conv2d(matches, _HEAD_COARSE, 1, bias=False)
         is_edge = torch.zeros(1, MAP_CHANNELS, 1, 1)
         is_edge[:, LEFT:SAME] = 1
         self.register_buffer("edge_scale", 1 + is_edge * (_EDGE_SCALE - 1))
@@ -86,7 +88,9 @@ class Head(nn.Module):
         fine = self.from_features(features) + self.from_similarity(_as_maps(similarity))
         fine = fine + self.from_attention(_as_maps(attention))
         fine = (fine + self.from_foreground(foreground) + self.position).relu()
-        coarse = self.down(fine)
+        # The template's cells that match nowhere tell which part of the object is covered.
+        coverage = _COVERAGE_GAIN * (similarity.amax(2) - _USUAL_COVERAGE)
+        coarse = self.down(fine) + self.from_coverage(coverage[..., None, None])
         for layer in self.context:
             coarse = coarse + layer(coarse)
         fine = (fine + _doubled(self.up(coarse))).relu()

@@ -39,6 +39,7 @@ _CUT_OUT_SHARE, _FIXED_CAMERA_SHARE, _PARKED_SHARE = 0.9, 0.45, 0.2
 _SAME_SHAPE_SHARE, _SAME_COLOURS_SHARE = 0.7, 0.5
 _CHANGED_SHARE = 0.25
 """How often the first view is from long ago, in other light and at another distance."""
+_NEW_DRIFT_SHARE = 0.45
 _YOUNG_SHARE = 0.22
 """How often it is from a moment ago, when the scenery in the box still matches as well."""
 _SLIP = 4.0, 24.0
@@ -160,13 +161,14 @@ class Shoot:
         spin = random.normal(0, 0.09 if self._masked else 0.02) * haste
         now = pose(random, spin, stretch / 2 * haste**0.7, False)
         drift = Drift.drawn(random)
+        earlier_drift = NO_DRIFT if random.random() < _NEW_DRIFT_SHARE else drift
         change = 1.7 if random.random() < _CHANGED_SHARE else 0.9
         first_ground = ground if random.random() < _SAME_GROUND_SHARE else self._any_ground()
         if young:
             then, first_ground, change = pose(random, 0, stretch / 2, False) @ lately, ground, 0.2
         return (
             self._view(first, then, _EXACT, first_ground, _FIRST, change, NO_DRIFT),
-            self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35, drift),
+            self._view(recent, lately, self._jitter(), ground, _RECENT, 0.35, earlier_drift),
             self._view(current, now @ lately, self._jitter(), ground, _CURRENT, 0.5, drift),
         )
 
