@@ -24,19 +24,11 @@ def _tuned(**numbers: float) -> dict[str, Any]:
 # What is left out: parameters, then constants to replace while that tracker runs.
 _VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "nothing": ({}, {}),
-    "position filter": (
-        {},
-        _tuned(
-            FILTER_VOTE=0,
-            FILTER_SHARE=0,
-            NETWORK_INTERVAL=0,
-            CONTINUITY_ODDS=0,
-            CUT_FROM=8,
-            CUT_TO=9,
-        ),
-    ),
-    "recent template": ({}, _tuned(TEMPLATE_RATE=0, SLOW_TEMPLATE_RATE=0)),
-    "crossings": ({}, _tuned(BYSTANDER_ODDS=99, CROSSING_SECONDS=0, DISTURBED_SECONDS=0)),
+    "position filter": ({}, _tuned(NETWORK_INTERVAL=0)),
+    "recent template": ({}, _tuned(TEMPLATE_RATE=0)),
+    "holding in place": ({}, _tuned(HELD_REACH=1e-9)),
+    "wider look": ({}, _tuned(WIDE_LOOK_ODDS=-99)),
+    "crossings": ({}, _tuned(BYSTANDER_ODDS=99, CROSSING_SECONDS=0)),
     "search": ({"search": False}, {}),
     "foreground": ({"foreground": False}, {}),
     "size": ({"resize": False}, {}),

@@ -1,7 +1,8 @@
 """Fits one of sentry's logistic models to its own runs, and writes it to fitted.json.
 
 Fit `identity` first, since it changes the runs, and then `confidence`. Use only clips that the
-network was not trained on: on the others it is far too sure of itself.
+network was not trained on: on the others it is too sure of itself. The shipped confidence also
+uses one that it was trained on, since no held-out clip says when a target is covered.
 """
 
 import argparse
@@ -17,7 +18,7 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
 
-from benchmarks.split import held_out_clips
+from benchmarks.split import graded_clips, held_out_clips
 from keepsight_trackers import Box, Result, Tracker, create, use_one_thread
 from keepsight_trackers.algorithms.sentry import candidates, classifier
 from keepsight_trackers.algorithms.sentry import tracker as sentry
@@ -157,7 +158,10 @@ def main() -> None:
     use_one_thread()
     examples: dict[type, list[Example]] = defaultdict(list)
     weights: dict[type, list[float]] = defaultdict(list)
-    for clip in find_clips(options.clips) if options.all else held_out_clips(options.clips):
+    clips = find_clips(options.clips) if options.all else held_out_clips(options.clips)
+    if options.model == "confidence" and not options.all:
+        clips += graded_clips(options.clips)
+    for clip in clips:
         own = examples_of(clip, options.model == "identity")
         for example in own:
             examples[type(example.cues)].append(example)
