@@ -27,7 +27,7 @@ COURSE_SETTLING, COURSE_SECONDS, COURSE_INSIDE, OFF_COURSE = 0.4, 2.5, 0.3, 1.5
 
 # The box's size: the share of a measured change that is believed, at 15 looks a second
 SIZE_GAIN, ASPECT_GAIN = 0.7, 0.4
-SIZED_COVERED, SIZED_UNCOVERED = 0.5, 0.9  # Visible shares between which sizing fades in.
+SIZED_COVERED, SIZED_UNCOVERED = 0.75, 0.98  # Visible shares between which sizing fades in.
 
 # Memory
 TEMPLATE_RATE, EMBEDDING_RATE, USUAL_ODDS_SECONDS = 0.6, 0.5, 3.0
@@ -42,7 +42,7 @@ EXIT_SHARE = 0.75  # A target that is lost with less than this in the picture ha
 # States
 SLOW_ODDS_SECONDS = 1.0
 UNFLAG_FACTOR = 1.4  # How many times `flag_below` a flagged target needs to count as seen.
-PARTIAL_BELOW, WHOLE_ABOVE, VISIBILITY_SECONDS = 0.65, 0.8, 0.15
+PARTIAL_BELOW, WHOLE_ABOVE, VISIBILITY_SECONDS = 0.82, 0.9, 0.15
 
 # Finding it again
 FOUND_ODDS_FIXED, FOUND_ODDS_MOVING, UNVERIFIED_ODDS = -0.3, -0.8, -1.8
