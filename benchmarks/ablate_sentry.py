@@ -25,7 +25,7 @@ def _tuned(**numbers: float) -> dict[str, Any]:
 _VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "nothing": ({}, {}),
     "position filter": ({}, _tuned(NETWORK_INTERVAL=0)),
-    "recent template": ({}, _tuned(TEMPLATE_RATE=0)),
+    "recent template": ({}, _tuned(MEMORY_RATE=0)),
     "holding in place": ({}, _tuned(HELD_REACH=1e-9)),
     "wider look": ({}, _tuned(WIDE_LOOK_ODDS=-99)),
     "crossings": ({}, _tuned(BYSTANDER_ODDS=99, CROSSING_SECONDS=0)),

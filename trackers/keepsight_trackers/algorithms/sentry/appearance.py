@@ -58,11 +58,10 @@ class Appearance(Stateful):
 
     def learn(self, reading: Reading, box: Box, embedding: Floats, seconds: float) -> None:
         """The sighting counts as `seconds` of certain ones."""
-        blend(
-            self.templates[_RECENT], reading.template(box), min(tuning.TEMPLATE_RATE * seconds, 1)
-        )
+        share = min(tuning.MEMORY_RATE * seconds, 1)
+        blend(self.templates[_RECENT], reading.template(box), share)
         recent = self._embeddings[_RECENT]
-        blend(recent, embedding, min(tuning.EMBEDDING_RATE * seconds, 1))
+        blend(recent, embedding, share)
         recent /= math.sqrt(recent @ recent)
         self._since_colours += seconds
         if self._since_colours > tuning.COLOUR_SECONDS:

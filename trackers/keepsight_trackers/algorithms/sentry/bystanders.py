@@ -36,9 +36,8 @@ class Bystander(Stateful):
         self.unseen, self.confirmed = 0.0, True
 
     def miss(self, box: Box) -> float:
-        return (
-            box.distance(self.course.box) / box.side / (_SPREAD + _SPREAD_PER_SECOND * self.unseen)
-        )
+        spread = box.side * (_SPREAD + _SPREAD_PER_SECOND * self.unseen)
+        return box.distance(self.course.box) / spread
 
     def fit(self, candidate: Candidate) -> float:
         """The odds that a candidate is this bystander, from its look and from its place."""
@@ -72,7 +71,7 @@ class Bystanders(Stateful):
                 self.crossing |= bystander.confirmed and overlap > tuning.CROSSING_IOU
         self._all = kept
 
-    def claim(self, candidates: Sequence[Candidate], following: bool) -> None:
+    def claim(self, candidates: Sequence[Candidate]) -> None:
         """Lowers the score of each candidate that a bystander fits better than it fits the rest."""
         costs = [0.0] * len(candidates)
         for bystander in (each for each in self._all if each.confirmed):
@@ -80,10 +79,8 @@ class Bystanders(Stateful):
             for index, fit in enumerate(fits):
                 otherwise = max([tuning.BYSTANDER_UNSEEN, *fits[:index], *fits[index + 1 :]])
                 costs[index] = max(costs[index], min(fit - otherwise, tuning.BYSTANDER_MOST))
-        # Two objects that overlap often give one peak, which is then as much the target's.
-        share = tuning.LONE_CANDIDATE_SHARE if following and len(candidates) == 1 else 1
         for candidate, cost in zip(candidates, costs, strict=True):
-            candidate.score -= share * cost
+            candidate.score -= cost
 
     def learn(self, target: Candidate, rivals: Sequence[Candidate], course: Box) -> None:
         if self.crossing or target.visibility < tuning.CROSSING_VISIBILITY:

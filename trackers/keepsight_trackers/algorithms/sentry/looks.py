@@ -20,13 +20,13 @@ def look_nearby(
     if not following and _looks_elsewhere(finder, search):
         return []
     found = finder.find(crop or Crop(finder.frame, expected), finder.expectation.spread, pair=True)
-    bystanders.claim(found, following)
+    bystanders.claim(found)
     handicap = tuning.SECOND_PEAK_HANDICAP * (following and not bystanders.crossing)
     if found[-1].score > found[0].score + handicap:
         found.reverse()
     if place := _second_place(finder, found[0]):
         again = finder.find(Crop(finder.frame, place), tuning.CLOSE_SPREAD)
-        bystanders.claim(again, following)
+        bystanders.claim(again)
         margin = 0.0 if _apart(again[0].box, found[0].box) else tuning.SWITCH_ODDS
         found[0] = again[0] if again[0].score + margin > found[0].score else found[0]
     return found
@@ -41,7 +41,7 @@ def _second_place(finder: CandidateFinder, best: Candidate) -> Box | None:
     if best.odds > tuning.WIDE_LOOK_ODDS or not finder.following or context.camera.still:
         return None
     # A quick target may have left the crop, or waves may have been taken for a pan.
-    around = expected.toward(context.previous, 0.5).grown(tuning.WIDE_LOOK)
+    around = expected.toward(context.previous, 1 / 2).grown(tuning.WIDE_LOOK)
     (wide,) = finder.find(Crop(finder.frame, around), tuning.FAR_SPREAD)
     promising = wide.odds > best.odds - tuning.SWITCH_ODDS and _apart(wide.box, best.box)
     return expected.centred_on(wide.box.centre) if promising else None
@@ -68,7 +68,7 @@ def look_farther(
     else:
         return []
     found = finder.find(Crop(finder.frame, place), spread)
-    bystanders.claim(found, following=False)
+    bystanders.claim(found)
     return [each for each in found if best is None or _apart(each.box, best.box)]
 
 

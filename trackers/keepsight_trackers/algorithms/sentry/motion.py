@@ -1,4 +1,4 @@
-"""The course that an object held when it was last seen clearly."""
+"""Where the target is expected, from its track and from the course of its clear sightings."""
 
 import math
 
@@ -74,10 +74,8 @@ class Expectation(Stateful):
         self.box = self.course.box if on_course and not following else context.predicted
         if not camera.still:
             # A camera that moves is mostly being pointed at the target, and holds it in place.
-            held = tuning.HELD_REACH * self.box.side
-            self.box = self.box.toward(
-                context.previous, held / max(self.box.distance(context.previous), held)
-            )
+            held, move = tuning.HELD_REACH * self.box.side, self.box.distance(context.previous)
+            self.box = self.box.toward(context.previous, held / max(move, held))
         self._most_cost = tuning.MOST_COST_FIXED if camera.still else tuning.MOST_COST_MOVING
         self._most_cost *= 1 - ramp(context.unseen, 0, tuning.COST_FADE_SECONDS)
         self._most_cost *= not unverified  # A guess makes its own place no likelier.
@@ -98,9 +96,7 @@ class Expectation(Stateful):
             miss = min(off_prediction, off_course / (slack + 2 * self._usual_miss))
         return min(tuning.PLACE_COST * math.log1p((miss / self.box.side) ** 2), self._most_cost)
 
-    def learn(
-        self, box: Box, jumped: bool, certainty: float, just_crossed: bool, seconds: float
-    ) -> None:
+    def learn(self, box: Box, jumped: bool, certainty: float, seconds: float) -> None:
         off_course = box.distance(self.course.box) > tuning.OFF_COURSE * box.side
         stale = self.course.staleness > tuning.COURSE_SECONDS
         if (jumped and off_course) or (stale and certainty > tuning.CERTAIN):
@@ -111,8 +107,4 @@ class Expectation(Stateful):
             self._usual_miss += rate * (miss - self._usual_miss)
         if certainty > tuning.CERTAIN:
             self.last_certain = box
-        # A new course has no velocity yet, which only the sightings can give it.
-        if just_crossed and self.course.age > tuning.COURSE_SETTLING:
-            gate = (tuning.COURSE_GATE + self._usual_miss) * box.side
-            certainty *= tuning.CROSSING_COURSE / (1 + (box.distance(self.course.box) / gate) ** 4)
         self.course.measure(box, certainty, seconds)

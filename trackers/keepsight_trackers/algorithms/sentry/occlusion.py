@@ -49,10 +49,9 @@ class OcclusionModel(Stateful):
         absence = tuning.ODDS_PER_LOG_SECOND * math.log1p(context.unseen)
         absence += self.exited * tuning.EXIT_ODDS * ramp(context.unseen, 0, tuning.EXIT_SECONDS)
         # A camera that moves is mostly being pointed at the target, and meets fewer strangers.
-        odds = absence + (
-            tuning.FOUND_ODDS_FIXED if context.camera.still else tuning.FOUND_ODDS_MOVING
-        )
-        return min(odds, self._usual_odds - tuning.USUAL_ODDS_MARGIN) + self._parameters.caution
+        least = tuning.FOUND_ODDS_FIXED if context.camera.still else tuning.FOUND_ODDS_MOVING
+        most = self._usual_odds - tuning.USUAL_ODDS_MARGIN
+        return min(least + absence, most) + self._parameters.caution
 
     def odds_to_be_followed(self, context: Context) -> float:
         """Where the prediction is worth little, a fair likeness is followed, but flagged."""

@@ -33,9 +33,8 @@ class RestingPlace(Stateful):
         if self._box is None:
             return None
         view = _view(frame, self._box)
-        if _changed_share(self._view, view) > _MOST_CHANGED and not self._is_relit(
-            view, tuning.RELIT_CORRELATION
-        ):
+        changed = _changed_share(self._view, view) > _MOST_CHANGED
+        if changed and not self._is_relit(view, tuning.RELIT_CORRELATION):
             return None
         self._rested_for += elapsed
         self._settled_for = 0.0

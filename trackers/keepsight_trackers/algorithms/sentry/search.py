@@ -51,9 +51,8 @@ class CandidateSearch(Stateful):
         x, y, width, height = region = _within(around, finder.frame)
         blind_turn, hinted = divmod(turn, _TURNS_PER_BLIND_TURN)
         across, down = (0.5 + blind_turn / _PLASTIC) % 1, (0.5 + blind_turn / _PLASTIC**2) % 1
-        centre = (
-            self._hint(finder, region, size) if hinted else (x + width * across, y + height * down)
-        )
+        anywhere = x + width * across, y + height * down
+        centre = self._hint(finder, region, size) if hinted else anywhere
         return size.grown(_ZOOMS[turn % len(_ZOOMS)]).centred_on(centre)
 
     def confirmed(self, rivals: list[Candidate], needed: float, elapsed: float) -> Candidate | None:

@@ -198,8 +198,7 @@ class Sentry(Algorithm[SentryParameters]):
         return Sighting(box, occlusion.confidence, occlusion.state, occlusion.following)
 
     def _learn_place(self, frame: Frame, box: Box, trust: Trust, jumped: bool) -> None:
-        just_crossed = self._bystanders.just_crossed
-        self._expectation.learn(box, jumped, trust.identity, just_crossed, trust.seconds)
+        self._expectation.learn(box, jumped, trust.identity, trust.seconds)
         self._rest.note(frame, box, trust.identity > tuning.CERTAIN, trust.seconds)
 
     def _learn_look(

@@ -30,7 +30,7 @@ SIZE_GAIN, ASPECT_GAIN = 0.7, 0.4
 SIZED_COVERED, SIZED_UNCOVERED = 0.75, 0.98  # Visible shares between which sizing fades in.
 
 # Memory
-TEMPLATE_RATE, EMBEDDING_RATE, USUAL_ODDS_SECONDS = 0.6, 0.5, 3.0
+MEMORY_RATE, USUAL_ODDS_SECONDS = 0.6, 3.0
 COLOUR_SECONDS, COLOUR_SHARE, DETECTED_TEMPLATE_SHARE = 0.4, 0.1, 0.3
 TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -3.0, -1.3, 0.6
 COVERED, UNCOVERED = 0.5, 0.85  # Visible shares between which learning fades in.
@@ -59,10 +59,9 @@ APART_IOU = 0.35
 TAKEN_ODDS, TAKEN_IOU = 4.0, 0.4  # What counts against a place where another target is.
 BYSTANDER_ODDS, OCCLUDER_ODDS, BYSTANDER_SECONDS, HIDDEN_BYSTANDER_SECONDS = -3.0, -1.0, 0.7, 2.0
 BYSTANDER_LOOK, BYSTANDER_PLACE, BYSTANDER_UNSEEN, BYSTANDER_MOST = 10.0, 1.5, -1.0, 4.0
-LONE_CANDIDATE_SHARE = 0.5
 CROSSING_IOU, CROSSING_VISIBILITY, CROSSING_SECONDS = 0.15, 0.7, 1.5
-CROSSING_TRUST, CROSSING_COURSE = 0.4, 0.3
-COURSE_GATE, COURSE_SLACK = 0.25, 0.3  # How far from its course the target may then be.
+CROSSING_TRUST = 0.4  # The share of its usual rate at which anything learns during a crossing.
+COURSE_SLACK = 0.3  # How far from its course the target may be after one.
 
 # A target that stands still before a fixed camera
 REST_SECONDS, REST_SHIFT, REST_CONFIDENCE = 0.5, 0.06, 0.97
