@@ -34,7 +34,7 @@ _PENALTY = 2e-3
 # So few clips hold few failures, and a free fit swings from run to run. So each cue keeps its sign,
 # and those that tell of different faults keep a least weight.
 _AGAINST = {"unseen", "fixed_camera"}
-_LEAST_WEIGHTS: dict[str, float] = {}
+_LEAST_WEIGHTS = {"same": 0.35, "first": 2.0, "best": 1.0, "odds": 0.4, "visibility": 1.0}
 
 
 class Example(NamedTuple):

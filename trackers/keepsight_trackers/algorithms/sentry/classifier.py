@@ -24,7 +24,7 @@ class SeenCues(NamedTuple):
     """What tells whether the box of a sighting is on the target."""
 
     odds: float
-    """Of the last few sightings."""
+    """Of the last few sightings, or of this one if that is worse."""
     slow_odds: float
     """Of the last second's."""
     overlap: float

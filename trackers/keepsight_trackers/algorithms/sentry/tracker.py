@@ -183,7 +183,7 @@ class Sentry(Algorithm[SentryParameters]):
 
     def _confidence(self, seen: Candidate, box: Box, frame: Frame, context: Context) -> float:
         cues = SeenCues(
-            odds=self._occlusion.odds,
+            odds=min(self._occlusion.odds, seen.odds),
             slow_odds=self._occlusion.slow_odds,
             overlap=seen.cues.overlap,
             first=seen.cues.first,

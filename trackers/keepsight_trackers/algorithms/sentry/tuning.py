@@ -10,15 +10,15 @@ FIRST_ERROR, ERROR_RATE = 0.25, 0.25  # How far its box has been from the networ
 FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
 
 # The filter stands in for the network for this long, while all is steady.
-NETWORK_INTERVAL = 0.125
-STEADY_PEAK, STEADY_ODDS, STEADY_STEP, STEADY_ERROR = 0.45, -1.0, 0.3, 0.05
+NETWORK_INTERVAL = 0.15
+STEADY_PEAK, STEADY_ODDS, STEADY_STEP, STEADY_ERROR = 0.45, -1.5, 0.3, 0.06
 
 # Where the target is expected
 LEAST_SPREAD, SPREAD_PER_MISS, SPREAD_PER_SECOND = 0.15, 2.5, 0.6
 FIRST_MISS, MISS_RATE = 0.1, 0.1
 CENTRE_PRIOR, CLOSE_SPREAD, FAR_SPREAD = 2.0, 0.4, 3.0
 OFF_CENTRE, HOPELESS_ODDS = 0.55, -4.0  # A candidate this far off gets a second look.
-WIDE_LOOK, WIDE_LOOK_ODDS = 1.7, -1.0  # Under these odds, a larger crop is tried at once.
+WIDE_LOOK, WIDE_LOOK_ODDS = 1.7, -1.5  # Under these odds, a larger crop is tried at once.
 HELD_REACH = 0.3  # How much of a predicted move a camera that follows the target cancels.
 PLACE_COST, PLACE_SLACK, PLACE_SLACK_PER_SECOND = 1.8, 0.5, 0.7
 MOST_COST_FIXED, MOST_COST_MOVING, COST_FADE_SECONDS = 3.0, 1.5, 4.0
@@ -47,10 +47,10 @@ PARTIAL_BELOW, WHOLE_ABOVE, VISIBILITY_SECONDS = 0.82, 0.9, 0.15
 # Finding it again
 FOUND_ODDS_FIXED, FOUND_ODDS_MOVING, UNVERIFIED_ODDS = -0.3, -0.8, -1.8
 ODDS_PER_LOG_SECOND, EXIT_ODDS, EXIT_SECONDS = 0.7, 2.6, 0.5
-USUAL_ODDS_MARGIN = 0.6  # It is never asked for more than its usual odds, less these.
+USUAL_ODDS_MARGIN = 0.3  # It is never asked for more than its usual odds, less these.
 PROOF, MOST_PROOF_PER_LOOK = 3.0, 2.5
 SWITCH_ODDS, SECOND_PEAK_HANDICAP = 1.0, 1.0  # By how much a rival must beat the track.
-DOUBTFUL_ODDS, PATIENCE_FIXED = -0.5, 1.0  # When the search begins.
+DOUBTFUL_ODDS, PATIENCE_FIXED = -1.2, 1.0  # When the search begins.
 SEARCH_SPEED, NEAR_REACH = 6.0, 2.5
 
 # Other objects
