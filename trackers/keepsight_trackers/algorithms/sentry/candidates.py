@@ -57,11 +57,9 @@ class CandidateFinder:
         first = self._candidate(
             reading, _near_middle(centres, spread / CONTEXT, tuning.CENTRE_PRIOR)
         )
-        if not pair:
-            return [first]
         claimed = crop.inward(first.box).grown(_CLAIMED_WIDTH, _CLAIMED_HEIGHT)
         others, shortfall = _outside(centres, *claimed)
-        if shortfall > tuning.SECOND_PEAK:
+        if not pair or shortfall > tuning.SECOND_PEAK:
             return [first]
         second = self._candidate(reading, others)
         return [first, second] if second.box.iou(first.box) < tuning.APART_IOU else [first]

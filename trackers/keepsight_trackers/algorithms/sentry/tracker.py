@@ -161,8 +161,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._occlusion.exited |= inside < tuning.EXIT_SHARE
         if best is None and context.unseen < tuning.COURSE_SECONDS:
             return self._sighting(box)  # Nobody looked here.
-        occluder = best and best.visibility > tuning.UNCOVERED and best.odds < tuning.OCCLUDER_ODDS
-        if best and occluder and context.camera.still:
+        if best and context.camera.still and best.odds < tuning.OCCLUDER_ODDS:
             self._bystanders.see(best)
         cues = HiddenCues(
             odds=max(best.odds, _ODDS_OF_NOTHING) if best else _ODDS_OF_NOTHING,
@@ -199,7 +198,8 @@ class Sentry(Algorithm[SentryParameters]):
 
     def _learn_place(self, frame: Frame, box: Box, trust: Trust, jumped: bool) -> None:
         self._expectation.learn(box, jumped, trust.identity, trust.seconds)
-        self._rest.note(frame, box, trust.identity > tuning.CERTAIN, trust.seconds)
+        clear = trust.identity > tuning.CERTAIN and self._occlusion.state is State.TRACKING
+        self._rest.note(frame, box, clear, trust.seconds)
 
     def _learn_look(
         self, seen: Candidate, response: Response | None, box: Box, trust: Trust

@@ -42,7 +42,7 @@ EXIT_SHARE = 0.75  # A target that is lost with less than this in the picture ha
 # States
 SLOW_ODDS_SECONDS = 1.0
 UNFLAG_FACTOR = 1.4  # How many times `flag_below` a flagged target needs to count as seen.
-PARTIAL_BELOW, WHOLE_ABOVE, VISIBILITY_SECONDS = 0.82, 0.9, 0.15
+PARTIAL_BELOW, WHOLE_ABOVE, VISIBILITY_SECONDS = 0.86, 0.93, 0.15
 
 # Finding it again
 FOUND_ODDS_FIXED, FOUND_ODDS_MOVING, UNVERIFIED_ODDS = -0.3, -0.8, -1.8
