@@ -30,7 +30,8 @@ class Canvas:
         assert source.mask is not None
         picture, mask = warp.picture(source.picture), warp.picture(source.mask)
         if streak is not None:
-            picture, mask = (np.asarray(cv2.filter2D(each, -1, streak)) for each in (picture, mask))
+            picture = np.asarray(cv2.filter2D(picture, -1, streak), np.uint8)
+            mask = np.asarray(cv2.filter2D(mask, -1, streak), np.uint8)
         self._cover(picture, mask)
         if moving:
             self.movers = np.maximum(self.movers, mask)
