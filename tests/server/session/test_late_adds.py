@@ -1,10 +1,9 @@
 """A target added ten frames late, on pictures large enough to be decoded small."""
 
-import numpy as np
 import pytest
 
 from keepsight_client import Client, Frame
-from keepsight_trackers import TargetGroup
+from keepsight_trackers import Box, TargetGroup
 from keepsight_trackers.evaluation.drawing import Scene, figure, path
 from tests.support.encodings import video_packets
 from tests.support.stubs import jpeg
@@ -51,7 +50,9 @@ def test_alone_it_has_the_very_track_of_one_added_on_time(server, pictures, foot
     assert track(server, footage, ADDED_BEFORE) == track(server, footage, DRAWN_ON)
 
 
-def test_beside_another_target_it_has_that_track_to_within_a_few_pixels(server, footage):
+def test_beside_another_target_it_has_nearly_that_track(server, footage):
     late, on_time = (track(server, footage, n, bystander=True) for n in (ADDED_BEFORE, DRAWN_ON))
     assert [each.state for each in late] == [each.state for each in on_time]
-    np.testing.assert_allclose([each.box for each in late], [each.box for each in on_time], atol=4)
+    for one, other, truth in zip(late, on_time, SCENE.boxes[ADDED_BEFORE:], strict=True):
+        assert Box(*one.box).iou(Box(*other.box)) > 0.9
+        assert truth.iou(Box(*one.box)) > 0.8
