@@ -17,7 +17,7 @@ from keepsight_trackers.parts.arrays import Doubles, Floats, Pixels
 MAX_SIDE = 16384
 """The longest side of a frame, in pixels."""
 
-_Affine = tuple[float, float, float, float, float, float]
+_Affine = tuple[int, int, int, int, int, int]
 
 # By EXIF code: from a point of the viewed picture to the stored one, both in the unit square.
 _TO_STORED: dict[int, _Affine] = {
@@ -105,6 +105,12 @@ class Frame:
         """The same pixels under the coordinates of another resolution."""
         return replace(self, width=width, height=height)
 
+    def shades(self) -> Pixels:
+        """An upright view of the stored luma or green, for what needs neither colour nor gain."""
+        plane = self.planes[0] if self.planes[0].ndim == 2 else self.planes[0][..., 1]
+        p, q, _, s, t, _ = _TO_STORED[self.orientation]
+        return plane[::t, ::p] if p else plane[::s, ::q].T
+
     def patch(self, region: Box, size: tuple[int, int], *, grey: bool = False) -> Pixels:
         """The region resampled to `size` (width, height), in BGR or grey. Edges repeat outward."""
         x, y, width, height = region
@@ -151,10 +157,10 @@ class Frame:
 
     def _to_plane(self, plane: Pixels, to_frame: Sequence[float]) -> Doubles:
         a, b, c, d, e, f = to_frame
-        p, q, r, s, t, u = _TO_STORED[self.orientation]
+        of_x, of_y, r, down_of_x, down_of_y, u = _TO_STORED[self.orientation]
         rows, columns = plane.shape[:2]
-        p, q = p * columns / self.width, q * columns / self.height
-        s, t = s * rows / self.width, t * rows / self.height
+        p, q = of_x * columns / self.width, of_y * columns / self.height
+        s, t = down_of_x * rows / self.width, down_of_y * rows / self.height
         xx, xy, yx, yy = p * a + q * d, p * b + q * e, s * a + t * d, s * b + t * e
         # OpenCV counts from pixel centres, and boxes from pixel corners.
         x = p * c + q * f + r * columns + (xx + xy - 1) / 2

@@ -189,5 +189,5 @@ def _tile(
         if other != name and place.shared_area(region)
     }
     visibility = labels[name][1] if name else 0.0
-    foreground = camera.foreground(region, size)
+    foreground = camera.foreground(frame, region, size)
     return Source(picture, in_tile(box), None, foreground, visibility, time, others)

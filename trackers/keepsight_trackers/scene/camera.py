@@ -44,6 +44,6 @@ class Camera(Stateful):
         """Where something at rest in `box` on the previous frame is now."""
         return self._motion.carry(box) if self._motion else box
 
-    def foreground(self, region: Box, size: tuple[int, int]) -> Pixels | None:
-        """How much each point stands out from the empty scene, if the camera is still."""
-        return self._motion.foreground(region, size) if self._motion else None
+    def foreground(self, frame: Frame, region: Box, size: tuple[int, int]) -> Pixels | None:
+        """How far each point of the latest frame is from the empty scene of a still camera."""
+        return self._motion.foreground(frame, region, size) if self._motion else None

@@ -36,6 +36,19 @@ def halved(grey: Pixels) -> Pixels:
     return half
 
 
+@kernel("u1[:,::1](Array(u1, 2, 'A', readonly=True), i8, i8)")
+def shrunk(shades: Pixels, width: int, height: int) -> Pixels:
+    """A small picture of a large one, of which it reads only four pixels for each of its own."""
+    picked, columns = np.empty((2 * height, 2 * width), np.uint8), np.empty(2 * width, np.uint64)
+    for x in range(2 * width):
+        columns[x] = (2 * x + 1) * shades.shape[1] // (4 * width)
+    for y in range(2 * height):
+        row = np.uint64((2 * y + 1) * shades.shape[0] // (4 * height))
+        for x in range(2 * width):
+            picked[y, x] = shades[row, columns[x]]
+    return halved(picked)
+
+
 @kernel("void(u1[:,::1], f8, f8, f4[:,::1])")
 def _sample(grey: Pixels, x: float, y: float, window: Floats) -> None:
     """Fills a square window around a point, bilinearly. Edges repeat outward."""

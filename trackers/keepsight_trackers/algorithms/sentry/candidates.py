@@ -51,7 +51,7 @@ class CandidateFinder:
         """The likeliest object within about `spread` of the middle and, for a `pair`, the next."""
         size = FOREGROUND_CELLS, FOREGROUND_CELLS
         camera, wanted = self.context.camera, self.parameters.foreground
-        foreground = camera.foreground(crop.region, size) if wanted else None
+        foreground = camera.foreground(self.frame, crop.region, size) if wanted else None
         reading = Reading(crop, foreground, self.appearance.templates)
         centres = reading.maps[CENTRE]
         first = self._candidate(

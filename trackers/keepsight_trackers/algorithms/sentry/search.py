@@ -78,7 +78,7 @@ class CandidateSearch(Stateful):
         bins = colours.bins(finder.frame.patch(region, (width, height)))
         weight = np.float32(2 * finder.parameters.colour_weight)
         score = colours.score(bins, _COLOUR_REGULARISATION, _UNKNOWN_COLOUR) ** weight
-        foreground = finder.context.camera.foreground(region, (width, height))
+        foreground = finder.context.camera.foreground(finder.frame, region, (width, height))
         if foreground is not None and finder.parameters.foreground:
             score *= foreground + _HINT_BACKGROUND
         fx, fy = width / region.width, height / region.height
