@@ -24,7 +24,7 @@ def _tuned(**numbers: float) -> dict[str, Any]:
 # What is left out: parameters, then constants to replace while that tracker runs.
 _VARIANTS: dict[str, tuple[dict[str, Any], dict[str, Any]]] = {
     "nothing": ({}, {}),
-    "position filter": ({}, _tuned(NETWORK_INTERVAL=0)),
+    "position filter": ({}, _tuned(STEADY_STEP=-1)),
     "recent template": ({}, _tuned(MEMORY_RATE=0)),
     "holding in place": ({}, _tuned(HELD_REACH=1e-9)),
     "wider look": ({}, _tuned(WIDE_LOOK_ODDS=-99)),

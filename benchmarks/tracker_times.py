@@ -15,7 +15,7 @@ import numpy as np
 
 from benchmarks.opencv_trackers import PEERS, WEIGHTS_HELP, Peer
 from benchmarks.scenes import FPS, HEIGHTS, Scene
-from benchmarks.tables import print_table
+from benchmarks.tables import print_table, share
 from keepsight_trackers import DEFAULT_TRACKER, create, tracker_names, use_one_thread, warm_up
 from keepsight_trackers.evaluation import Report, Track, find_clips, run_clips
 from keepsight_trackers.evaluation.runner import TrackerFactory
@@ -39,7 +39,7 @@ def time_on_clips(arguments: argparse.Namespace) -> None:
     rows = [
         {"set": set_name, "tracker": name, "ms": f"{score.cpu_ms:.2f}"}
         | {
-            f"share of {peer}'s": _share(score.cpu_ms, scores[peer].cpu_ms)
+            f"share of {peer}'s": share(score.cpu_ms, scores[peer].cpu_ms)
             for peer in PEERS
             if peer in scores
         }
@@ -84,10 +84,6 @@ def _search_cells(tracks: Sequence[Track]) -> dict[str, str]:
         "their mean": f"{searching.mean() / ordinary:.1f}x",
         "their p99": f"{np.percentile(searching, 99) / ordinary:.1f}x",
     }
-
-
-def _share(ms: float, peer_ms: float) -> str:
-    return f"1/{peer_ms / ms:.1f}" if ms < peer_ms else f"{ms / peer_ms:.1f}"
 
 
 def main() -> None:

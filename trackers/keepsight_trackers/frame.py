@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, cached_property
 from typing import cast
 
 import cv2
@@ -79,7 +79,7 @@ class Frame:
         width, height = _viewed_size(luma, size, orientation)
         return cls((luma, *chroma), width, height, orientation, _yuv_to_bgr(full_range, bt709))
 
-    @property
+    @cached_property
     def bounds(self) -> Box:
         return Box(0.0, 0.0, float(self.width), float(self.height))
 

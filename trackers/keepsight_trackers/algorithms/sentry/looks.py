@@ -8,8 +8,8 @@ from keepsight_trackers.algorithms.sentry.search import CandidateSearch
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.network.reading import Crop
 
-_FRAMES_PER_LOOK_BACK = 3
-"""Once the target is long gone, the place where it was gets one look in this many frames."""
+_ROUNDS_PER_LOOK_BACK = 3
+"""Once the target is long gone, the place where it was gets one look in this many."""
 
 
 def look_nearby(
@@ -63,7 +63,7 @@ def look_farther(
         place, spread = search.lead, tuning.CLOSE_SPREAD
     elif best and finder.following and bystanders.just_crossed and _apart(best.box, course):
         place, spread = course, tuning.CLOSE_SPREAD
-    elif long_gone or (search.frames % 2 and _search_is_due(finder, occlusion)):
+    elif long_gone or (search.rounds % 2 and _search_is_due(finder, occlusion)):
         place, spread = search.next_place(finder), tuning.FAR_SPREAD
     else:
         return []
@@ -75,9 +75,7 @@ def look_farther(
 def _looks_elsewhere(finder: CandidateFinder, search: CandidateSearch) -> bool:
     """For a hidden target, the expected place takes turns with the search."""
     long_gone = finder.context.unseen > tuning.COURSE_SECONDS and finder.parameters.search
-    if long_gone and (search.lead or search.frames % _FRAMES_PER_LOOK_BACK):
-        return True
-    return finder.context.elapsed < tuning.NETWORK_INTERVAL / 2 and search.frames % 2 == 1
+    return long_gone and bool(search.lead or search.rounds % _ROUNDS_PER_LOOK_BACK)
 
 
 def _search_is_due(finder: CandidateFinder, occlusion: OcclusionModel) -> bool:

@@ -85,9 +85,10 @@ class OcclusionModel(Stateful):
         likely = undisturbed * pace * logistic(best.odds - tuning.TRUSTED_ODDS)
         margin = min(best.odds, self.odds) - tuning.CERTAIN_ODDS
         certain = undisturbed * logistic(_CERTAINTY_SHARPNESS * margin) * (not self.unverified)
+        whole = ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED)
         return Trust(
             position=likely * best.visibility,
-            size=likely * ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED),
+            size=min(likely, tuning.MOST_SIZE_TRUST) * whole,
             identity=certain * ramp(best.visibility, tuning.COVERED, tuning.UNCOVERED),
             seconds=seconds,
         )

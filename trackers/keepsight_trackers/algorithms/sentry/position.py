@@ -29,7 +29,6 @@ class PositionFilter(Stateful):
         sides = (2 * round(tuning.FILTER_SUPPORT * GRID * side / 2) for side in (height, width))
         rows, columns = (min(max(side, _FEWEST_CELLS), _MOST_CELLS) for side in sides)
         self._filter = SpatialFilter(rows, columns, CHANNELS)
-        self._usual_peak, self._usual_error = tuning.FIRST_PEAK, tuning.FIRST_ERROR
         response = self.respond(crop)
         for _ in range(tuning.FILTER_FIRST_STEPS):
             self._filter.learn(response.features, response.scores, 0, 0, 1)
@@ -41,19 +40,8 @@ class PositionFilter(Stateful):
         box = crop.box.shifted(dx * crop.region.width / GRID, dy * crop.region.height / GRID)
         return Response(crop, features, scores, box, peak)
 
-    def is_reliable(self, response: Response) -> bool:
-        """A filter may hold on to still clutter, so it must also have agreed with the network."""
-        near = response.box.distance(response.crop.box) < tuning.STEADY_STEP * response.box.side
-        clear = response.peak > tuning.STEADY_PEAK * self._usual_peak
-        return near and clear and self._usual_error < tuning.STEADY_ERROR
-
     def learn(self, response: Response, box: Box, amount: float) -> None:
         """An `amount` of 1 is a certain look at 15 a second."""
-        height, error = max(response.peak, tuning.LEAST_PEAK), box.distance(response.box) / box.side
-        self._usual_peak += min(tuning.PEAK_RATE * amount, 1) * (height - self._usual_peak)
-        self._usual_error += tuning.ERROR_RATE * (
-            min(error, tuning.FIRST_ERROR) - self._usual_error
-        )
         dx, dy = (GRID * (share - 0.5) for share in response.crop.inward(box).centre)
         rate = min(tuning.FILTER_RATE * amount, 1)
         self._filter.learn(response.features, response.scores, dx, dy, rate)

@@ -32,11 +32,12 @@ class CandidateSearch(Stateful):
         self.lead: Box | None = None
         """A rival that has scored well, but not yet for long enough."""
         self._evidence = 0.0
-        self.frames = self._turn = 0
+        self.rounds = 0
+        """On how many frames the network has looked."""
+        self._turn = 0
         self._hints: list[tuple[float, float]] = []
 
     def advance(self, camera: Camera) -> None:
-        self.frames += 1
         self.lead = self.lead and camera.carry(self.lead)
 
     def next_place(self, finder: CandidateFinder) -> Box:

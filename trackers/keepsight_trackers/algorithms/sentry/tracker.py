@@ -11,6 +11,7 @@ from keepsight_trackers.algorithms.sentry.classifier import HiddenCues, SeenCues
 from keepsight_trackers.algorithms.sentry.looks import look_farther, look_nearby
 from keepsight_trackers.algorithms.sentry.motion import Course, Expectation
 from keepsight_trackers.algorithms.sentry.occlusion import OcclusionModel, Trust
+from keepsight_trackers.algorithms.sentry.pace import Pace
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
 from keepsight_trackers.algorithms.sentry.position import PositionFilter, Response
 from keepsight_trackers.algorithms.sentry.rest import RestingPlace
@@ -34,8 +35,7 @@ class Sentry(Algorithm[SentryParameters]):
     detail = 40
     memory_bytes = 2**18
 
-    _since_look: float
-    """Seconds since the network last ran."""
+    _pace: Pace
     _reported: Box
     _bystanders: Bystanders
     _expectation: Expectation
@@ -53,16 +53,17 @@ class Sentry(Algorithm[SentryParameters]):
             return resting
         following = self._occlusion.following
         response = self._filter.respond(Crop(frame, self._expectation.box)) if following else None
-        if response and self._network_may_rest(response):
-            return self._sighting(response.box)
+        if self._network_may_pause(response, context):
+            return self._sighting(response.box if response else self._expectation.box)
 
-        seconds, self._since_look = self._since_look, 0.0
+        seconds = self._pace.look()
         best, rivals = self._look(frame, context, response)
         seen = self._choose(best, rivals, context, seconds)
         if seen is None:
             return self._hidden(frame, context, best)
         trust = self._occlusion.trust(seen, self._bystanders.crossing, seconds)
         box = self._sized(seen.box, trust)
+        self._pace.compare(response, box)
         self._occlusion.report(self._confidence(seen, box, frame, context))
 
         def learn() -> None:
@@ -98,8 +99,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._filter, self._occlusion = PositionFilter(crop), OcclusionModel(self.parameters)
         self._expectation, self._rest = Expectation(crop.box), RestingPlace(frame, crop.box)
         self._bystanders, self._search = Bystanders(), CandidateSearch()
-        self._reported = crop.box
-        self._since_look = tuning.NETWORK_INTERVAL
+        self._reported, self._pace = crop.box, Pace()
 
     def _predict(self, frame: Frame, context: Context) -> None:
         elapsed, occlusion = min(context.elapsed, _LONGEST_STEP), self._occlusion
@@ -115,25 +115,37 @@ class Sentry(Algorithm[SentryParameters]):
         self._expectation.advance(context, frame.bounds, elapsed, *status)
         self._bystanders.advance(context.camera, elapsed, self._expectation.box)
         self._search.advance(context.camera)
-        self._since_look = min(self._since_look + elapsed, _LONGEST_STEP)
+        self._pace.advance(elapsed)
 
     def _at_rest(self, frame: Frame, context: Context) -> Sighting | None:
-        box = self._rest.unchanged(frame, context.elapsed) if context.camera.still else None
+        """A rest goes on until the pixels change, and can begin on the frame after a look."""
+        possible = context.camera.still and not self._pace.pausing
+        box = self._rest.unchanged(frame, context.elapsed) if possible else None
         if box is None:
             return None
         self._occlusion.confirm(tuning.REST_CONFIDENCE)
-        self._expectation.course, self._since_look = Course(box), tuning.NETWORK_INTERVAL
+        self._expectation.course = Course(box)
+        self._pace.end_pause()
         return self._sighting(box)
 
-    def _network_may_rest(self, response: Response) -> bool:
-        steady = self._occlusion.odds > tuning.STEADY_ODDS and self._filter.is_reliable(response)
-        return steady and self._since_look <= tuning.NETWORK_INTERVAL
+    def _network_may_pause(self, response: Response | None, context: Context) -> bool:
+        if self._search.lead:
+            return False
+        if response is None:
+            return self._pace.search_can_wait(context)
+        longest = tuning.LONGEST_PAUSE
+        if self._occlusion.odds < tuning.STEADY_ODDS:
+            longest = tuning.DOUBTFUL_PAUSE
+        elif self._bystanders.crossing or self._occlusion.visibility < tuning.STEADY_VISIBILITY:
+            longest = tuning.COVERED_PAUSE
+        return self._pace.filter_suffices(response, context.elapsed, longest)
 
     def _look(
         self, frame: Frame, context: Context, response: Response | None
     ) -> tuple[Candidate | None, list[Candidate]]:
         """The best candidate near the prediction, if the network looked there, and its rivals."""
         occlusion, bystanders, search = self._occlusion, self._bystanders, self._search
+        search.rounds += 1
         known = self._appearance, self._expectation, self.parameters
         finder = CandidateFinder(frame, context, *known, occlusion.following)
         nearby = look_nearby(finder, response.crop if response else None, bystanders, search)
@@ -175,9 +187,9 @@ class Sentry(Algorithm[SentryParameters]):
     def _sized(self, box: Box, trust: Trust) -> Box:
         """The box, with its area and its shape each only a part of the way from the last ones."""
         last, gain = self._expectation.box, trust.size * self.parameters.resize
-        growth = (box.side / last.side) ** min(tuning.SIZE_GAIN * gain, 1)
+        growth = (box.side / last.side) ** (tuning.SIZE_GAIN * gain)
         widening = box.width / box.height * last.height / last.width
-        widening **= min(tuning.ASPECT_GAIN * gain, 1) / 2
+        widening **= tuning.ASPECT_GAIN * gain / 2
         return last.grown(growth * widening, growth / widening).centred_on(box.centre)
 
     def _confidence(self, seen: Candidate, box: Box, frame: Frame, context: Context) -> float:

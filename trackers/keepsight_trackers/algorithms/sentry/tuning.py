@@ -4,14 +4,18 @@ Lengths are in sides of the target's box, rates are per second, and odds are log
 MOVING say which kind of camera a number is for.
 """
 
-# The position filter. Peaks are shares of the target's usual one.
+# The position filter
 FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
-FIRST_ERROR, ERROR_RATE = 0.25, 0.25  # How far its box has been from the network's.
-FIRST_PEAK, LEAST_PEAK, PEAK_RATE = 0.8, 0.15, 0.05
 
-# The filter stands in for the network for this long, while all is steady.
-NETWORK_INTERVAL = 0.15
-STEADY_PEAK, STEADY_ODDS, STEADY_STEP, STEADY_ERROR = 0.45, -1.5, 0.3, 0.06
+# The network's pauses, in seconds, during which the filter stands in for it
+LONGEST_PAUSE, COVERED_PAUSE, DOUBTFUL_PAUSE = 0.45, 0.12, 0.09
+STEADY_VISIBILITY, STEADY_ODDS = 0.85, -1.5  # Under these, it counts as covered or as doubtful.
+USUAL_PEAK, USUAL_PAUSE, MISMATCH_POWER = 0.65, 0.55, 4  # How long a peak lasts by itself.
+SECONDS_PER_SIDE = 0.2  # A move by one side uses up as much of a pause as this much time.
+CORRECTION_STRAIN = 16.0  # Pauses used up per second, for each IoU that looks have corrected.
+FIRST_CORRECTION, CORRECTION_RATE = 0.8, 0.5
+STEADY_PEAK, PEAK_PER_STEP, STEADY_STEP = 0.22, 0.8, 0.48  # Past these, a pause ends at once.
+HIDDEN_PAUSE, URGENT_SECONDS = 0.09, 1.0  # Under a moving camera, a search starts with no pauses.
 
 # Where the target is expected
 LEAST_SPREAD, SPREAD_PER_MISS, SPREAD_PER_SECOND = 0.15, 2.5, 0.6
@@ -26,7 +30,8 @@ COURSE_AGILITY_FIXED, COURSE_AGILITY_MOVING, COURSE_NOISE = 0.3, 0.7, 0.15
 COURSE_SETTLING, COURSE_SECONDS, COURSE_INSIDE, OFF_COURSE = 0.4, 2.5, 0.3, 1.5
 
 # The box's size: the share of a measured change that is believed, at 15 looks a second
-SIZE_GAIN, ASPECT_GAIN = 0.7, 0.4
+SIZE_GAIN, ASPECT_GAIN = 0.7, 0.45
+MOST_SIZE_TRUST = 1.4  # How many such looks one counts for after a long pause.
 SIZED_COVERED, SIZED_UNCOVERED = 0.75, 0.98  # Visible shares between which sizing fades in.
 
 # Memory
