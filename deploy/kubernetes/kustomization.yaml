@@ -5,4 +5,4 @@ resources: [server.yaml, scaling.yaml, store.yaml]
 images:
   - name: keepsight
     newName: registry.example.com/keepsight # where you pushed the image
-    newTag: 0.1.0
+    newTag: 0.2.0
