@@ -19,12 +19,15 @@ PASSWORD = "hunter2-secret"
 
 
 class RtspCamera:
-    """A real mediamtx, fed a still of the drawn scene. Viewers need the password."""
+    """A real mediamtx, whose viewers need the password.
 
-    def __init__(self, folder, b_frames=0, certificates=None):
+    `draw(index)` gives each picture. By default that is a still of the drawn scene.
+    """
+
+    def __init__(self, folder, b_frames=0, certificates=None, draw=lambda _: PICTURES[0]):
         self._program = require_program("mediamtx")
         self._port = free_port()
-        self._b_frames = b_frames
+        self._b_frames, self._draw = b_frames, draw
         self._certificates, self._tls_port = certificates, free_port()
         self._settings = folder / "mediamtx.yml"
         self._settings.write_text(json.dumps(self._configuration()))
@@ -75,11 +78,11 @@ class RtspCamera:
                 contextlib.suppress(av.FFmpegError),
                 av.open(url, "w", "rtsp", container_options={"rtsp_transport": "tcp"}) as output,
             ):
-                stream = add_video_stream(output, "libx264", PICTURES[0], self._b_frames)
+                stream = add_video_stream(output, "libx264", self._draw(0), self._b_frames)
                 output.start_encoding()
                 publishing.set()
                 for index in itertools.count():
-                    output.mux(encode(stream, PICTURES[0], index))
+                    output.mux(encode(stream, self._draw(index), index))
                     if self._stopped.wait(1 / RATE):
                         return
 

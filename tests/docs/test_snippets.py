@@ -2,7 +2,8 @@
 
 A page's blocks run in order and share their names. They start with the names in `GIVEN`, in a
 folder that holds video.mp4 and frames/ of the same scene, and "localhost:50051" stands for a real
-server. A block with `<!-- not run -->` on the line before it is only compiled.
+server. A block with `<!-- not run -->` on the line before it is only compiled. The guide's blocks
+are whole programs, which test_guide.py runs.
 """
 
 import re
@@ -19,7 +20,7 @@ BLOCK = re.compile(r"(<!-- not run -->\s*)?^```python\n(.*?)^```", re.DOTALL | r
 PAGES = [
     page
     for page in [*ROOT.glob("README.md"), *sorted(ROOT.glob("docs/**/*.md"))]
-    if BLOCK.search(page.read_text(encoding="utf-8"))
+    if page.name != "guide.md" and BLOCK.search(page.read_text(encoding="utf-8"))
 ]
 GIVEN = {
     "frames": PICTURES,
