@@ -4,18 +4,19 @@ import hashlib
 import re
 import ssl
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import grpc
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
 
 from ..errors import Reason, Refusal, StartupError
 from ..network import Address
 from ..settings import Settings
 
+if TYPE_CHECKING:  # the supervisor reads the secrets, and has no other use for gRPC
+    import grpc
+
 ANONYMOUS = "anonymous"
 _TOKEN = re.compile(r"(?P<token>[!-~]+)(?P<read_only>\s+read-only)?")
 
-Context = grpc.aio.ServicerContext[Any, Any]
+Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 
 
 class Caller(NamedTuple):
@@ -46,7 +47,9 @@ class Access:
             return len({each.principal for each in self._callers.values()}) > 1
         return bool(self._client_authority)
 
-    def credentials(self) -> grpc.ServerCredentials | None:
+    def credentials(self) -> "grpc.ServerCredentials | None":
+        import grpc
+
         if not self._certificate:
             return None
         return grpc.ssl_server_credentials(

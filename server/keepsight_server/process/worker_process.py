@@ -4,18 +4,21 @@ import asyncio
 import gc
 import multiprocessing
 import signal
+import sys
 
 import uvloop
 
-from keepsight_trackers import TargetGroup, tracker_names, use_one_thread
+from keepsight_trackers import DEFAULT_TRACKER, TargetGroup, tracker_names, use_one_thread, warm_up
 from keepsight_trackers.evaluation.drawing import backdrop
 
 from ..api.access import Access
 from ..runtime.shared_state import SharedState
+from ..runtime.system import return_free_memory, unload_library
 from ..settings import Settings
 from ..telemetry.logs import log
 from .worker import run_worker
 
+_COMPILER = "libllvmlite"
 _WARM_UP_SIZE = 160, 120
 _WARM_UP_BOX = 60, 40, 40, 40
 
@@ -27,13 +30,27 @@ def run(settings: Settings, access: Access, shared: SharedState, index: int) -> 
     # Without this, each full collection walks all of Numba's objects, in the middle of a frame.
     gc.collect()
     gc.freeze()
+    return_free_memory()
+    unload_library(_COMPILER)
     uvloop.run(_serve(settings, access, shared, index))
 
 
 def _trackers_to_warm(settings: Settings) -> tuple[str, ...]:
+    if settings.warm_trackers == "all" and _compiled_in_a_child():
+        return (DEFAULT_TRACKER,)
     keywords = {"all": tracker_names(), "none": ()}
     named = tuple(name.strip() for name in settings.warm_trackers.split(","))
     return keywords.get(settings.warm_trackers, named)
+
+
+def _compiled_in_a_child() -> bool:
+    """Fills the disk cache, so that the worker pays in memory only for the trackers that it uses."""
+    if sys.platform != "linux":  # elsewhere a fork is unsafe, and a new process takes too long
+        return False
+    child = multiprocessing.get_context("fork").Process(target=warm_up, daemon=True)
+    child.start()
+    child.join()
+    return child.exitcode == 0
 
 
 def _warm_up(tracker: str) -> None:

@@ -9,6 +9,7 @@ import psutil
 
 _SPARE_FILES = 28  # for the store, the relay, and the connections that have to be told "no"
 _MAX_FILES = 1 << 20
+_MADV_PAGEOUT = 21  # unlike MADV_DONTNEED, it never discards a page that has been written
 
 
 def usable_memory_bytes(root: Path = Path("/")) -> int:
@@ -38,6 +39,18 @@ def return_free_memory() -> None:
     """glibc keeps freed memory for the process, where it still counts against a container."""
     if sys.platform == "linux" and hasattr(libc := ctypes.CDLL(None), "malloc_trim"):
         libc.malloc_trim(0)
+
+
+def unload_library(name: str) -> None:
+    """Gives up the pages of a library that has done its work. They are read again if need be."""
+    if sys.platform != "linux":
+        return
+    advise = ctypes.CDLL(None).madvise
+    for line in Path("/proc/self/maps").read_bytes().splitlines():
+        addresses, _, _ = line.partition(b" ")
+        if name.encode() in line.rpartition(b"/")[2]:
+            start, end = (int(address, 16) for address in addresses.split(b"-"))
+            advise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _MADV_PAGEOUT)
 
 
 if sys.platform == "win32":

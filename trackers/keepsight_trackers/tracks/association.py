@@ -4,7 +4,6 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import linear_sum_assignment
 
 from keepsight_trackers.box import Box, overlaps
 from keepsight_trackers.frame import Frame
@@ -66,6 +65,8 @@ class Association:
 
     def pairs(self) -> dict[int, int]:
         """The detection of each target that has one, by their indexes."""
+        from scipy.optimize import linear_sum_assignment  # 30 MB, which only detections need.
+
         rows, columns = linear_sum_assignment(self._odds.clip(0), maximize=True)
         kept = self._odds[rows, columns] > 0
         return dict(zip(rows[kept].tolist(), columns[kept].tolist(), strict=True))

@@ -20,29 +20,46 @@ class Pace(Stateful):
         """Whether the filter has stood in for the network since its last look."""
         return 0 < self._spent < 1
 
+    @property
+    def may_pause(self) -> bool:
+        """Whether the pause will last another frame, if that is like the last."""
+        return self._spent + self._last_share < 1
+
     def end_pause(self) -> None:
         self._seconds = _FIRST_SECONDS
+        self._last_share = 0.0
         self._spent = 1.0
         """The share of the pause between two looks that is used up."""
 
     def advance(self, elapsed: float) -> None:
         self._seconds = min(self._seconds + elapsed, tuning.LONGEST_PAUSE)
 
-    def filter_suffices(self, response: Response, elapsed: float, longest: float) -> bool:
+    def filter_suffices(
+        self, response: Response, expected: Box, context: Context, longest: float
+    ) -> bool:
         """The filter's error grows with time and distance, and the faster the lower its peak."""
-        step = response.box.distance(response.crop.box) / response.box.side
+        step, elapsed = response.box.distance(expected) / expected.side, context.elapsed
         least_peak = tuning.STEADY_PEAK + tuning.PEAK_PER_STEP * step
         if step > tuning.STEADY_STEP or response.peak < least_peak:
             return False
-        mismatch = (max(1 - response.peak, 0) / (1 - tuning.USUAL_PEAK)) ** tuning.MISMATCH_POWER
+        # Before a fixed camera, a weak peak is often the scenery that the target has left.
+        power = (
+            tuning.MISMATCH_POWER_FIXED if context.camera.still else tuning.MISMATCH_POWER_MOVING
+        )
+        mismatch = (max(1 - response.peak, 0) / (1 - tuning.USUAL_PEAK)) ** power
         strain = mismatch * (elapsed + tuning.SECONDS_PER_SIDE * step) / tuning.USUAL_PAUSE
         strain += tuning.CORRECTION_STRAIN * self._correction * elapsed
-        self._spent += max(strain, elapsed / longest)
+        self._last_share = max(strain, elapsed / longest)
+        self._spent += self._last_share
         return self._spent < 1
 
-    def search_can_wait(self, context: Context) -> bool:
-        urgent = not context.camera.still and context.unseen < tuning.URGENT_SECONDS
-        return not urgent and self._seconds < tuning.HIDDEN_PAUSE
+    def search_can_wait(self, expected: Box, context: Context) -> bool:
+        if not context.camera.still and context.unseen < tuning.URGENT_SECONDS:
+            return False
+        if self._seconds < tuning.HIDDEN_PAUSE:
+            return True
+        covered = max(map(expected.shared_area, context.neighbours), default=0.0) / expected.area
+        return covered > tuning.BEHIND_SHARE and self._seconds < tuning.BEHIND_PAUSE
 
     def look(self) -> float:
         """Called when the network looks. Returns the seconds since it last did."""

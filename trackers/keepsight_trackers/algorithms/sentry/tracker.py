@@ -52,10 +52,12 @@ class Sentry(Algorithm[SentryParameters]):
         if resting := self._at_rest(frame, context):
             return resting
         following = self._occlusion.following
-        response = self._filter.respond(Crop(frame, self._expectation.box)) if following else None
+        response = self._respond(frame) if following else None
         if self._network_may_pause(response, context):
             return self._sighting(response.box if response else self._expectation.box)
 
+        if response and not response.crop:
+            response = self._filter.respond(Crop(frame, self._expectation.box))
         seconds = self._pace.look()
         best, rivals = self._look(frame, context, response)
         seen = self._choose(best, rivals, context, seconds)
@@ -81,7 +83,7 @@ class Sentry(Algorithm[SentryParameters]):
         # A nudge teaches a little, since a detector is a few pixels off; a rescue teaches a lot.
         if self._occlusion.state.seen and box.iou(course.box) > tuning.NUDGE_IOU:
             self._appearance.learn(reading, box, reading.embedding(box), tuning.NUDGE_SECONDS)
-            self._filter.learn(self._filter.respond(crop), box, tuning.NUDGE_FILTER)
+            self._filter.learn(self._filter.respond(crop), crop.inward(box), tuning.NUDGE_FILTER)
             course.measure(box, 1.0, tuning.NUDGE_SECONDS)
             self._occlusion.confirm()
             self._rest, self._reported = RestingPlace(frame, box), box
@@ -128,17 +130,22 @@ class Sentry(Algorithm[SentryParameters]):
         self._pace.end_pause()
         return self._sighting(box)
 
+    def _respond(self, frame: Frame) -> Response:
+        box, calm = self._expectation.box, self._expectation.spread < tuning.CALM_SPREAD
+        near = self._filter.respond_nearby(frame, box) if calm and self._pace.may_pause else None
+        return near or self._filter.respond(Crop(frame, box))
+
     def _network_may_pause(self, response: Response | None, context: Context) -> bool:
         if self._search.lead:
             return False
         if response is None:
-            return self._pace.search_can_wait(context)
+            return self._pace.search_can_wait(self._expectation.box, context)
         longest = tuning.LONGEST_PAUSE
         if self._occlusion.odds < tuning.STEADY_ODDS:
             longest = tuning.DOUBTFUL_PAUSE
         elif self._bystanders.crossing or self._occlusion.visibility < tuning.STEADY_VISIBILITY:
             longest = tuning.COVERED_PAUSE
-        return self._pace.filter_suffices(response, context.elapsed, longest)
+        return self._pace.filter_suffices(response, self._expectation.box, context, longest)
 
     def _look(
         self, frame: Frame, context: Context, response: Response | None
@@ -220,7 +227,7 @@ class Sentry(Algorithm[SentryParameters]):
         self._occlusion.get_used_to(seen.odds, certain * self._occlusion.state.seen)
         self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain)
         if response and response.crop is seen.reading.crop:
-            self._filter.learn(response, box, adaptation * trust.position)
+            self._filter.learn(response, seen.reading.crop.inward(box), adaptation * trust.position)
 
     def _inside(self, frame: Frame, box: Box) -> float:
         """How much of the box is in the picture, against how much of the first box was."""

@@ -1,4 +1,4 @@
-"""What the position filter sees of a crop: the directions of edges, shade and colour.
+"""What the position filter sees of a patch: the directions of edges, shade and colour.
 
 A cell's edges are the low harmonics of their directions. Those hold most of what a histogram of
 the directions does, and need no binning, so the loops are vectorised.
@@ -16,36 +16,53 @@ CHANNELS = 12
 
 _SHADE = 9
 """The channels before this one hold edges, and the two after it colour."""
-_STRENGTH_GAIN, _ODD_GAIN, _EVEN_GAIN, _SHADE_GAIN, _COLOUR_GAIN = 5.5, 3.5, 4.0, 0.5, 0.02
+_EDGE_GAINS = np.array([5.5, 3.5, 3.5, 4.0, 4.0, 3.5, 3.5, 4.0, 4.0], np.float32)
+_SHADE_GAIN, _COLOUR_GAIN = 0.5, 0.02
 _QUIET_EDGE, _QUIET_SHADE = 1.0, 15.0
 _OWN_SHARE = 0.5
 """How much a cell's own edges count, beside its neighbours', in the contrast that divides them."""
-_PADDED = CROP + CELL
 
 
 @kernel("f4[:,::1](u1[:,:,::1])")
 def _grey(bgr: Pixels) -> Floats:
-    """The crop with one more pixel all round."""
-    grey, flat = np.empty((CROP + 2, CROP + 2), np.float32), bgr.reshape(CROP, 3 * CROP)
-    for y in range(CROP + 2):
-        row, out = flat[min(max(y - 1, 0), CROP - 1)], grey[y]
-        for x in range(CROP):
+    """The patch with one more pixel all round."""
+    height, width, _ = bgr.shape
+    grey, flat = np.empty((height + 2, width + 2), np.float32), bgr.reshape(height, -1)
+    for y in range(height + 2):
+        row, out = flat[min(max(y - 1, 0), height - 1)], grey[y]
+        for x in range(width):
             total = np.int32(row[3 * x]) + 2 * np.int32(row[3 * x + 1]) + np.int32(row[3 * x + 2])
             out[x + 1] = np.float32(np.int32(total)) * np.float32(1 / 4)
-        out[0], out[CROP + 1] = out[1], out[CROP]
+        out[0], out[width + 1] = out[1], out[width]
     return grey
+
+
+@kernel("void(f4[::1], f4[:,::1])")
+def _pool_across(line: Floats, cells: Floats) -> None:
+    for k in range(_SHADE):
+        sums, out = line[k * len(line) // _SHADE :], cells[k]
+        for c in range(len(out)):
+            total = np.float32(0)
+            for j in range(2 * CELL):
+                total += np.float32((CELL - abs(j + 0.5 - CELL)) / CELL**3) * sums[CELL * c + j]
+            out[c] = total
 
 
 @kernel("f4[:,:,::1](f4[:,::1])")
 def _pooled_harmonics(grey: Floats) -> Floats:
     """(rows, channels, columns). Each pixel is shared between its four nearest cells."""
-    cells = np.empty((GRID, _SHADE, GRID), np.float32)
-    line = np.zeros(_SHADE * _PADDED + CELL, np.float32)
-    upper, lower = np.zeros_like(line), np.zeros_like(line)
-    for y in range(-CELL // 2, CROP + CELL // 2):
-        top = min(max(y, 0), CROP - 1)
+    height, width = grey.shape[0] - 2, min(grey.shape[1] - 2, CROP)
+    cells = np.empty((height // CELL, _SHADE, width // CELL), np.float32)
+    span = width + CELL
+    # A constant stride shows the compiler that the channels do not overlap.
+    pixels = np.empty(_SHADE * CROP, np.float32)
+    upper, lower = np.zeros(_SHADE * span, np.float32), np.zeros(_SHADE * span, np.float32)
+    for y in range(-CELL // 2, height + CELL // 2):
+        top = min(max(y, 0), height - 1)
         above, row, below = grey[top], grey[top + 1], grey[top + 2]
-        for x in range(CROP):
+        cell_above, place = divmod(y - CELL // 2, CELL)
+        downward = np.float32((place + 0.5) / CELL)
+        for x in range(width):
             dx, dy = row[x + 2] - row[x], below[x + 1] - above[x + 1]
             squared = dx * dx + dy * dy
             inverse = np.float32(1) / np.sqrt(squared + np.float32(1e-3))
@@ -55,59 +72,65 @@ def _pooled_harmonics(grey: Floats) -> Floats:
             x4, y4 = x3 * cos - y3 * sin, x3 * sin + y3 * cos
             harmonics = squared * inverse, dx, dy, x2, y2, x3, y3, x4, y4
             for k in range(_SHADE):
-                line[k * _PADDED + CELL // 2 + x] = harmonics[k]
-        finished, place = divmod(y - CELL // 2, CELL)
-        downward = np.float32((place + 0.5) / CELL)
-        for i in range(len(line)):
-            upper[i] += line[i] - downward * line[i]
-            lower[i] += downward * line[i]
+                pixels[k * CROP + x] = harmonics[k]
+        for k in range(_SHADE):
+            start = k * span + CELL // 2
+            values, to_upper, to_lower = pixels[k * CROP :], upper[start:], lower[start:]
+            for x in range(width):
+                to_upper[x] += values[x] - downward * values[x]
+                to_lower[x] += downward * values[x]
         if place == CELL - 1:
-            for k in range(_SHADE * (finished >= 0)):
-                sums, out = upper[k * _PADDED :], cells[finished, k]
-                for c in range(GRID):
-                    total = np.float32(0)
-                    for j in range(2 * CELL):
-                        weight = (CELL - abs(j + 0.5 - CELL)) / CELL**3
-                        total += np.float32(weight) * sums[CELL * c + j]
-                    out[c] = total
+            if cell_above >= 0:
+                _pool_across(upper, cells[cell_above])
             upper, lower = lower, upper
             lower[:] = 0
     return cells
 
 
 @kernel("f4[:,:,::1](u1[:,:,::1])")
-def filter_features(bgr: Pixels) -> Floats:
-    """(rows, columns, channels), each with a mean of 0."""
-    cells = _pooled_harmonics(_grey(bgr))
-    features = np.empty((GRID, GRID, CHANNELS), np.float32)
-    mean, squares = np.zeros(CHANNELS, np.float32), np.float32(0)
-    gains = np.full(_SHADE, _EVEN_GAIN, np.float32)
-    gains[0], gains[1:3], gains[5:7] = _STRENGTH_GAIN, _ODD_GAIN, _ODD_GAIN
-    for r in range(GRID):
-        up, down = max(r - 1, 0), min(r + 1, GRID - 1)
-        for c in range(GRID):
-            left, right = max(c - 1, 0), min(c + 1, GRID - 1)
-            around = cells[up, 0, c] + cells[down, 0, c] + cells[r, 0, left] + cells[r, 0, right]
-            contrast = _OWN_SHARE * cells[r, 0, c] + (1 - _OWN_SHARE) / 4 * around
+def cell_features(bgr: Pixels) -> Floats:
+    """(rows, columns, channels) of a patch of whole cells, which is no wider than a crop."""
+    edges = _pooled_harmonics(_grey(bgr))
+    rows, _, columns = edges.shape
+    features = np.empty((rows, columns, CHANNELS), np.float32)
+    for r in range(rows):
+        up, down = max(r - 1, 0), min(r + 1, rows - 1)
+        for c in range(columns):
+            left, right = max(c - 1, 0), min(c + 1, columns - 1)
+            around = edges[up, 0, c] + edges[down, 0, c] + edges[r, 0, left] + edges[r, 0, right]
+            contrast = _OWN_SHARE * edges[r, 0, c] + (1 - _OWN_SHARE) / 4 * around
             scale = np.float32(1) / np.float32(contrast + _QUIET_EDGE)
             for k in range(_SHADE):
-                features[r, c, k] = gains[k] * scale * cells[r, k, c]
+                features[r, c, k] = _EDGE_GAINS[k] * scale * edges[r, k, c]
             blue = green = red = np.float32(0)
             for y in range(CELL * r + 1, CELL * r + 3):
                 for x in range(CELL * c + 1, CELL * c + 3):
                     blue += np.float32(bgr[y, x, 0])
                     green += np.float32(bgr[y, x, 1])
                     red += np.float32(bgr[y, x, 2])
-            features[r, c, _SHADE] = shade = green * np.float32(1 / 4)
+            features[r, c, _SHADE] = np.float32(1 / 4) * green
             features[r, c, _SHADE + 1] = np.float32(_COLOUR_GAIN / 4) * (red - green)
             features[r, c, _SHADE + 2] = np.float32(_COLOUR_GAIN / 8) * (blue + blue - red - green)
-            squares += shade * shade
-            for k in range(CHANNELS):
-                mean[k] += features[r, c, k] * np.float32(1 / GRID**2)
-    gain = _SHADE_GAIN / (np.sqrt(abs(squares / GRID**2 - mean[_SHADE] ** 2)) + _QUIET_SHADE)
-    for r in range(GRID):
-        for c in range(GRID):
-            for k in range(CHANNELS):
-                features[r, c, k] -= mean[k]
-            features[r, c, _SHADE] *= gain
     return features
+
+
+@kernel("f4[::1](f4[:,:,::1])")
+def levels_of(features: Floats) -> Floats:
+    """Each channel's mean, and then the gain that makes shade relative to the contrast."""
+    cells, squares = features.reshape(-1, CHANNELS), np.float32(0)
+    levels, share = np.zeros(CHANNELS + 1, np.float32), np.float32(1 / len(cells))
+    for i in range(len(cells)):
+        squares += share * cells[i, _SHADE] ** 2
+        for k in range(CHANNELS):
+            levels[k] += share * cells[i, k]
+    levels[CHANNELS] = _SHADE_GAIN / (np.sqrt(abs(squares - levels[_SHADE] ** 2)) + _QUIET_SHADE)
+    return levels
+
+
+@kernel("void(f4[:,:,::1], f4[::1])")
+def normalise(features: Floats, levels: Floats) -> None:
+    cells = features.reshape(-1, CHANNELS)
+    for i in range(len(cells)):
+        for k in range(CHANNELS):
+            cells[i, k] -= levels[k]
+        cells[i, _SHADE] *= levels[CHANNELS]
