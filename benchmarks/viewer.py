@@ -15,16 +15,20 @@ from pathlib import Path
 import numpy as np
 from playwright.sync_api import Browser, Page, ViewportSize
 
-from benchmarks.scenes import FPS, Scene, frames_of
+from benchmarks import parade
+from benchmarks.scenes import FPS, Scene, frames_of, jpeg
 from benchmarks.service.servers import Service
 from benchmarks.tables import print_table
+from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client import Client, Frame
+from keepsight_trackers import Box
 from keepsight_trackers.evaluation import find_clips
 from tests.support.browser import ViewerProcess, chromium, set_hidden
 from tests.support.servers import ServerProcess
 
 _HEIGHT = 720
 _TARGET_COUNT = 3
+_PARADE_COUNTS = 20, 200
 _SESSION_COUNT = 500
 _SESSION_ID = "camera"
 _SETTLE_SECONDS = 2
@@ -50,11 +54,10 @@ _TIME_FILTER = f"""async (text) => {{
 
 
 @contextmanager
-def _camera(client: Client, scene: Scene, encoding: str) -> Iterator[dict[int, float]]:
+def _camera(client: Client, sent: list[pb.Frame], boxes: list[Box]) -> Iterator[dict[int, float]]:
     """Sends in real time. Yields the Unix time at which each frame's result reached the sender."""
-    sent, stop = frames_of(scene, _HEIGHT, encoding), threading.Event()
     answered: dict[int, float] = {}
-    is_video = encoding != "JPEG"
+    is_video, stop = sent[0].HasField("packet"), threading.Event()
 
     def send() -> None:
         began = time.monotonic()
@@ -66,7 +69,7 @@ def _camera(client: Client, scene: Scene, encoding: str) -> Iterator[dict[int, f
             answered[index] = time.time()
 
     with client.session(session_id=_SESSION_ID, codec="h264" if is_video else None) as session:
-        for number, box in enumerate(scene.boxes(_TARGET_COUNT, _HEIGHT), 1):
+        for number, box in enumerate(boxes, 1):
             session.add(f"person-{number}", box)
         sender = threading.Thread(target=send)
         sender.start()
@@ -111,17 +114,21 @@ def _watch(
         for frame_id, painted_ms in paints
         if began <= painted_ms / 1000 < began + seconds
     ]
-    screen = {"pictures a second": f"{len(delays) / seconds:.1f}"}
+    tracked = sum(began <= at < began + seconds for at in list(answered.values()))
+    screen = {
+        "frames a second": f"{tracked / seconds:.1f}",
+        "pictures a second": f"{len(delays) / seconds:.1f}",
+    }
     for name, percentile in (("median", 50), ("p99", 99)):
         screen[f"result to screen, {name}"] = f"{np.percentile(delays, percentile):.0f} ms"
     return screen, costs
 
 
-def _overview(page: Page, url: str, server: ServerProcess, jpeg: bytes) -> dict[str, str]:
+def _overview(page: Page, url: str, server: ServerProcess, still: bytes) -> dict[str, str]:
     with Client(server.address) as client:
         for number in range(_SESSION_COUNT):
             labels = {"site": f"site-{number % 10}"}
-            client.session(session_id=f"camera-{number:03}", labels=labels).track(jpeg)
+            client.session(session_id=f"camera-{number:03}", labels=labels).track(still)
         before = server.metric("keepsight_pictures_total")
         page.goto(url)
         page.wait_for_selector(f".card:nth-child({_SESSION_COUNT})", state="attached")
@@ -143,6 +150,11 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=20, help="how long each state is measured")
     arguments = parser.parse_args()
     scene = Scene.busiest_in(find_clips(arguments.clips / "street/MOT16-09")[0])
+    people = scene.boxes(_TARGET_COUNT, _HEIGHT)
+    cameras = {name: (frames_of(scene, _HEIGHT, name), people) for name in ("JPEG", "H.264")}
+    for count in _PARADE_COUNTS:
+        drawn = [pb.Frame(image=jpeg(picture)) for picture in parade.pictures(count)]
+        cameras[f"JPEG, {count} targets"] = drawn, parade.boxes(count, 0)
     screens, costs = [], []
     with (
         tempfile.TemporaryDirectory() as folder,
@@ -151,15 +163,15 @@ def main() -> None:
         Client(server.address) as client,
         chromium() as browser,
     ):
-        for encoding in ("JPEG", "H.264"):
-            with _camera(client, scene, encoding) as answered:
+        for name, (frames, boxes) in cameras.items():
+            with _camera(client, frames, boxes) as answered:
                 screen, cost = _watch(browser, viewer.url, server, answered, arguments.seconds)
-            screens.append({"camera": encoding} | screen)
-            costs.append({"camera": encoding} | cost)
+            screens.append({"camera": name} | screen)
+            costs.append({"camera": name} | cost)
         print_table(f"One {_HEIGHT}p camera at {FPS} fps", screens)
         print_table("Server CPU ms per frame (and pictures made), by the state of the tab", costs)
-        jpeg = frames_of(scene, _HEIGHT, "JPEG")[0].image
-        overview = _overview(browser.new_page(viewport=_WINDOW), viewer.url, server, jpeg)
+        still = frames_of(scene, _HEIGHT, "JPEG")[0].image
+        overview = _overview(browser.new_page(viewport=_WINDOW), viewer.url, server, still)
         print_table(f"The overview of {_SESSION_COUNT} sessions", [overview])
 
 

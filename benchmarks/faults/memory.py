@@ -1,9 +1,10 @@
-"""Resident memory over many frames, while sessions are opened and cancelled."""
+"""Allocated memory over many frames, while sessions are opened and cancelled."""
 
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 from benchmarks.faults.scene import image, true_box
+from benchmarks.service.servers import Service
 from keepsight_client import Client, Session
 from tests.support.servers import ServerProcess, wait_until
 from tests.support.stubs import Stream
@@ -34,7 +35,7 @@ def measure(folder: Path, frames: int, cancelled: int) -> list[dict[str, str]]:
             for job in jobs:
                 job.result()
             wait_until(lambda: server.metric("keepsight_sessions_active") == len(sessions))
-            return float(server.metric("keepsight_worker_resident_memory_bytes")) / 1e6
+            return Service(server.address, server.pids).allocated_mb()
 
         warm = megabytes_after(_WARM_UP_SHARE)
         levels = [megabytes_after(1 / _STAGES) for _ in range(_STAGES)]

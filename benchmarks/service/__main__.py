@@ -9,7 +9,7 @@ import time
 from pathlib import Path
 
 from benchmarks.opencv_trackers import WEIGHTS_HELP
-from benchmarks.service import accuracy, comparison, costs, scaling, watchers, ways_in
+from benchmarks.service import accuracy, catching_up, comparison, costs, scaling, watchers, ways_in
 from benchmarks.service.bench import Bench
 from benchmarks.tables import print_table
 from keepsight_trackers import use_one_thread, warm_up
@@ -23,6 +23,7 @@ PARTS = {
     "growth": scaling.growth,
     "watchers": watchers.watchers,
     "unwatched": watchers.against_earlier,
+    "catch-up": catching_up.catching_up,
     "accuracy": accuracy.through_the_service,
     "start-up": ways_in.start_up,
     "trackers": comparison.every_tracker,

@@ -26,15 +26,15 @@ class _Case:
 
 
 _ONE_TARGET = [_Case("360p"), _Case("720p"), _Case("720p", drone=True), _Case()]
-_EIGHT_TARGETS = _Case(targets=8, rounds=1, frames=50)
+_CROWD = _Case(targets=32, rounds=1, frames=40)
 # Each list gets new processes and rises in memory, as a process seldom gives memory back.
 _AXES = [
     [*_ONE_TARGET, _Case("4K", rounds=2, frames=30)],
     [
         _Case(encoding="H.264", rounds=2, frames=50),
         _Case(encoding="raw", rounds=2, frames=50),
-        _EIGHT_TARGETS,
-        _Case(targets=32, rounds=1, frames=12),
+        _Case(targets=8, rounds=1, frames=50),
+        _CROWD,
     ],
     [
         _Case("360p", sessions=count, rounds=1, frames=frames)
@@ -67,9 +67,9 @@ def compare(bench: Bench) -> None:
     ]
     print_table("Beside the baselines", rows)
     for cases, peer, divisor, measure in (
-        (_ONE_TARGET, "NanoTrack", 2, "one target: 360p, 720p, 720p drone, 1080p"),
+        (_ONE_TARGET, "NanoTrack", 3, "one target: 360p, 720p, 720p drone, 1080p"),
         (_ONE_TARGET, "CSRT", 6, "one target: 360p, 720p, 720p drone, 1080p"),
-        ([_EIGHT_TARGETS], "NanoTrack", 3, "8 targets at 1080p"),
+        ([_CROWD], "NanoTrack", 8, "32 targets at 1080p"),
     ):
         ratios = [results[case][peer].cpu_ms / results[case]["Keepsight"].cpu_ms for case in cases]
         bench.goal(

@@ -56,9 +56,9 @@ def own_cost(bench: Bench) -> None:
     ratio = video.cpu_ms / decoding_ms
     bench.goal(
         "1080p H.264, one target, against decoding alone",
-        "at most 1.6x",
+        "at most 1.4x",
         f"{ratio:.2f}x: {video.cpu_ms:.1f} and {decoding_ms:.1f} ms",
-        ratio <= 1.6,
+        ratio <= 1.4,
     )
 
 

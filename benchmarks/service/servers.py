@@ -1,6 +1,7 @@
 """The services under test, as processes on loopback."""
 
 import os
+import re
 import subprocess
 import sys
 import tempfile
@@ -18,6 +19,7 @@ CORES = sorted(os.sched_getaffinity(0))
 SERVER_CORE, CLIENT_CORES = CORES[:1], CORES[1:] or CORES
 
 _SERVER_ROOTS = ("protos", "server", "cli")
+_ALLOCATED_KB = re.compile(r"^(?:RssAnon|VmSwap):\s+(\d+)", re.MULTILINE)
 # Without these, glibc maps and unmaps every decoded picture, at the cost of page faults.
 _KEEP_FREED_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": str(1 << 25),
@@ -35,6 +37,15 @@ class Service:
 
     def resident_mb(self) -> float:
         return float(sum(psutil.Process(pid).memory_info().rss for pid in self.pids()) / 1e6)
+
+    def proportional_mb(self) -> float:
+        """Counts a page that several processes share only in part."""
+        return float(sum(psutil.Process(pid).memory_full_info().pss for pid in self.pids()) / 1e6)
+
+    def allocated_mb(self) -> float:
+        """Anonymous memory, resident or swapped, so that reclaiming pages cannot lower it."""
+        statuses = (Path(f"/proc/{pid}/status").read_text() for pid in self.pids())
+        return sum(map(int, _ALLOCATED_KB.findall("".join(statuses)))) * 1024 / 1e6
 
 
 def _cpu_clock_of(pid: int) -> int:

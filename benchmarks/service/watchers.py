@@ -19,7 +19,7 @@ from benchmarks.tables import print_table
 from keepsight_client import AsyncClient
 from tests.support.servers import RedisProcess
 
-_WATCHERS = 10
+_WATCHERS, _MOST_WATCHERS = 10, 100
 _ROUNDS = 4
 _ROUNDS_AGAINST_EARLIER = 20
 _PREVIEW_RATE = 15
@@ -54,6 +54,8 @@ def watchers(bench: Bench) -> None:
             _Case(0),
             _Case(_WATCHERS),
             _Case(_WATCHERS, on_other_worker=True),
+            _Case(1, on_other_worker=True),
+            _Case(_MOST_WATCHERS, on_other_worker=True),
             _Case(1, on_other_worker=True, preview_rate=_PREVIEW_RATE),
         ]
         with _two_workers(store) as services:

@@ -44,7 +44,7 @@ def _trackers_to_warm(settings: Settings) -> tuple[str, ...]:
 
 
 def _compiled_in_a_child() -> bool:
-    """Fills the disk cache, so that the worker pays in memory only for the trackers that it uses."""
+    """Fills the disk cache, so that the worker need load only the trackers that it uses."""
     if sys.platform != "linux":  # elsewhere a fork is unsafe, and a new process takes too long
         return False
     child = multiprocessing.get_context("fork").Process(target=warm_up, daemon=True)

@@ -1,6 +1,7 @@
 """What the operating system gives a process: memory and open files."""
 
 import ctypes
+import mmap
 import sys
 from contextlib import suppress
 from pathlib import Path, PurePosixPath
@@ -47,10 +48,14 @@ def unload_library(name: str) -> None:
         return
     advise = ctypes.CDLL(None).madvise
     for line in Path("/proc/self/maps").read_bytes().splitlines():
-        addresses, _, _ = line.partition(b" ")
+        addresses, permissions, *_ = line.split()
         if name.encode() in line.rpartition(b"/")[2]:
             start, end = (int(address, 16) for address in addresses.split(b"-"))
-            advise(ctypes.c_void_p(start), ctypes.c_size_t(end - start), _MADV_PAGEOUT)
+            pages = ctypes.c_void_p(start), ctypes.c_size_t(end - start)
+            advise(*pages, _MADV_PAGEOUT)
+            # That skips pages that other workers use too, so none of them would ever be the last.
+            if permissions == b"r-xp":
+                advise(*pages, mmap.MADV_DONTNEED)
 
 
 if sys.platform == "win32":

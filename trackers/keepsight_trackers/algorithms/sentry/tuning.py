@@ -17,7 +17,7 @@ SECONDS_PER_SIDE = 0.2  # A move by one side uses up as much of a pause as this 
 CORRECTION_STRAIN = 16.0  # Pauses used up per second, for each IoU that looks have corrected.
 FIRST_CORRECTION, CORRECTION_RATE = 0.8, 0.5
 STEADY_PEAK, PEAK_PER_STEP, STEADY_STEP = 0.22, 0.8, 0.48  # Past these, a pause ends at once.
-HIDDEN_PAUSE, URGENT_SECONDS = 0.11, 1.0  # Under a moving camera, a search starts with no pauses.
+HIDDEN_PAUSE, URGENT_SECONDS = 0.09, 1.0  # Under a moving camera, a search starts with no pauses.
 BEHIND_PAUSE, BEHIND_SHARE = 0.22, 0.6  # For a target with that share behind another one.
 
 # Where the target is expected
