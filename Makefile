@@ -22,8 +22,8 @@ demo: install ## Track a drawn scene through the service and write a video
 kernels: install ## Compile the trackers' kernels, or find them in the cache
 	$(BIN)/python -c 'from keepsight_trackers import warm_up; warm_up()'
 
-test: .venv/installed-dev kernels ## Run the tests; PYTEST_ARGS adds options
-	$(BIN)/pytest $(PYTEST_ARGS)
+test: .venv/installed-dev kernels ## Run the tests on every core; PYTEST_ARGS adds options
+	$(BIN)/pytest --numprocesses auto --dist worksteal $(PYTEST_ARGS)
 
 lint: .venv/installed-dev ## Check style and types
 	$(BIN)/ruff check

@@ -3,6 +3,7 @@
 import signal
 from contextlib import ExitStack
 
+import loky
 import pytest
 
 from tests.support.programs import require_program
@@ -10,6 +11,11 @@ from tests.support.servers import RedisProcess, ServerProcess
 
 # A shell's background jobs ignore Ctrl-C, and would pass that on to the programs under test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
+
+
+def pytest_xdist_auto_num_workers():
+    """Tests often wait for a server, so it takes one worker more to fill the cores."""
+    return loky.cpu_count() + 1
 
 
 @pytest.fixture(scope="session")

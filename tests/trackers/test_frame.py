@@ -30,6 +30,7 @@ def test_orientations_and_turns_agree_with_pillow(orientation):
     frame = Frame.from_array(PICTURE, orientation=orientation)
     for turns in range(4):
         assert (whole(frame.turned(turns)) == np.rot90(viewed, -turns)).all()
+        assert (frame.turned(turns).shades() == np.rot90(viewed, -turns)[..., 1]).all()
 
 
 def test_a_picture_decoded_small_keeps_full_size_coordinates():

@@ -13,7 +13,7 @@ from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.features.histogram import Bins, colour_bins, histogram
-from keepsight_trackers.parts.filters.correlation import blend
+from keepsight_trackers.parts.filters.running_mean import blend
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 

@@ -10,8 +10,8 @@ from keepsight_trackers.algorithms.sentry.classifier import IdentityCues
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.features.histogram import ColourModel
-from keepsight_trackers.parts.filters.correlation import blend
 from keepsight_trackers.parts.filters.response import clamp
+from keepsight_trackers.parts.filters.running_mean import blend
 from keepsight_trackers.parts.network.layout import CELLS, KEY_CHANNELS, TEMPLATE_CELLS
 from keepsight_trackers.parts.network.reading import Crop, Proposal, Reading
 from keepsight_trackers.runtime.snapshot import Stateful

@@ -10,7 +10,7 @@ from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.algorithms.sentry.candidates import Candidate
 from keepsight_trackers.algorithms.sentry.motion import Course
 from keepsight_trackers.box import Box
-from keepsight_trackers.parts.filters.correlation import blend
+from keepsight_trackers.parts.filters.running_mean import blend
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
 

@@ -42,13 +42,10 @@ class Pace(Stateful):
         least_peak = tuning.STEADY_PEAK + tuning.PEAK_PER_STEP * step
         if step > tuning.STEADY_STEP or response.peak < least_peak:
             return False
-        # Before a fixed camera, a weak peak is often the scenery that the target has left.
-        power = (
-            tuning.MISMATCH_POWER_FIXED if context.camera.still else tuning.MISMATCH_POWER_MOVING
-        )
-        mismatch = (max(1 - response.peak, 0) / (1 - tuning.USUAL_PEAK)) ** power
+        mismatch = (max(1 - response.peak, 0) / (1 - tuning.USUAL_PEAK)) ** 2
         strain = mismatch * (elapsed + tuning.SECONDS_PER_SIDE * step) / tuning.USUAL_PAUSE
-        strain += tuning.CORRECTION_STRAIN * self._correction * elapsed
+        strain += tuning.LOOKS_PER_CORRECTION * self._correction * elapsed
+        strain += self._risk_of_a_swap(expected, context)
         self._last_share = max(strain, elapsed / longest)
         self._spent += self._last_share
         return self._spent < 1
@@ -58,8 +55,8 @@ class Pace(Stateful):
             return False
         if self._seconds < tuning.HIDDEN_PAUSE:
             return True
-        covered = max(map(expected.shared_area, context.neighbours), default=0.0) / expected.area
-        return covered > tuning.BEHIND_SHARE and self._seconds < tuning.BEHIND_PAUSE
+        behind = _share_under_neighbour(expected, context) > tuning.BEHIND_SHARE
+        return behind and self._seconds < tuning.BEHIND_PAUSE
 
     def look(self) -> float:
         """Called when the network looks. Returns the seconds since it last did."""
@@ -70,3 +67,16 @@ class Pace(Stateful):
         """Called with the box that a look has led to."""
         correction = 1 - response.box.iou(box) if response else 1.0
         self._correction += tuning.CORRECTION_RATE * (correction - self._correction)
+
+    def _risk_of_a_swap(self, expected: Box, context: Context) -> float:
+        """Before a fixed camera, large corrections mean that scenery or a passer-by is pulling."""
+        if not context.camera.still:
+            return 0.0
+        risk = (self._correction / tuning.ALARMING_CORRECTION) ** 2
+        # The group itself keeps a target from passing to one of its neighbours.
+        guarded = risk > tuning.GUARDED_RISK and _share_under_neighbour(expected, context)
+        return tuning.GUARDED_RISK if guarded else risk
+
+
+def _share_under_neighbour(box: Box, context: Context) -> float:
+    return max(map(box.shared_area, context.neighbours), default=0.0) / box.area

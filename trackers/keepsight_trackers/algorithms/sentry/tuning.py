@@ -9,13 +9,14 @@ FILTER_SUPPORT, FILTER_FIRST_STEPS, FILTER_RATE = 0.9, 3, 0.25
 CALM_SPREAD = 0.35  # Under this spread, it searches close to the prediction first.
 
 # The network's pauses, in seconds, during which the filter stands in for it
-LONGEST_PAUSE, COVERED_PAUSE, DOUBTFUL_PAUSE = 0.45, 0.12, 0.09
+LONGEST_PAUSE, COVERED_PAUSE, DOUBTFUL_PAUSE = 0.45, 0.15, 0.09
 STEADY_VISIBILITY, STEADY_ODDS = 0.85, -1.5  # Under these, it counts as covered or as doubtful.
 USUAL_PEAK, USUAL_PAUSE = 0.65, 0.55  # How long a peak of that height would last by itself.
-MISMATCH_POWER_FIXED, MISMATCH_POWER_MOVING = 4, 2  # How fast that time falls with the peak.
 SECONDS_PER_SIDE = 0.2  # A move by one side uses up as much of a pause as this much time.
-CORRECTION_STRAIN = 16.0  # Pauses used up per second, for each IoU that looks have corrected.
-FIRST_CORRECTION, CORRECTION_RATE = 0.8, 0.5
+LOOKS_PER_CORRECTION = 14.0  # Each second, for each IoU by which looks have corrected the filter.
+ALARMING_CORRECTION = 0.22  # Before a fixed camera, this much asks for a look on every frame.
+GUARDED_RISK = 0.06  # Or on at most this share of them, while another target overlaps this one.
+FIRST_CORRECTION, CORRECTION_RATE = 0.8, 0.6
 STEADY_PEAK, PEAK_PER_STEP, STEADY_STEP = 0.22, 0.8, 0.48  # Past these, a pause ends at once.
 HIDDEN_PAUSE, URGENT_SECONDS = 0.09, 1.0  # Under a moving camera, a search starts with no pauses.
 BEHIND_PAUSE, BEHIND_SHARE = 0.22, 0.6  # For a target with that share behind another one.

@@ -6,6 +6,7 @@ import numpy as np
 import scipy.fft
 
 from keepsight_trackers.parts.arrays import Floats, Spectrum
+from keepsight_trackers.parts.filters.running_mean import blend
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 
@@ -54,17 +55,6 @@ def cross_spectrum(model: Spectrum, sample: Spectrum) -> Spectrum:
                 total += np.conj(model[r, c, k]) * sample[r, c, k]
             out[r, c] = total
     return out
-
-
-@kernel("void(f4[::1], f4[::1], f4)")
-def _blend(model: Floats, sample: Floats, rate: float) -> None:
-    for i in range(len(model)):
-        model[i] += rate * (sample[i] - model[i])
-
-
-def blend(model: Floats | Spectrum, sample: Floats | Spectrum, rate: float) -> None:
-    """Moves a contiguous `model` toward a `sample` of the same shape, in place."""
-    _blend(model.reshape(-1).view(np.float32), sample.reshape(-1).view(np.float32), rate)
 
 
 class LinearFilter(Stateful):

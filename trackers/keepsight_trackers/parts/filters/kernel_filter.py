@@ -5,11 +5,11 @@ import numpy as np
 from keepsight_trackers.parts.arrays import Spectrum
 from keepsight_trackers.parts.filters.correlation import (
     Shape,
-    blend,
     cross_spectrum,
     spatial,
     spectrum,
 )
+from keepsight_trackers.parts.filters.running_mean import blend
 from keepsight_trackers.runtime.snapshot import Stateful
 
 

@@ -18,8 +18,8 @@ from keepsight_trackers.frame import Frame
 from keepsight_trackers.parameters import P
 from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.features.histogram import colour_bins, histogram
-from keepsight_trackers.parts.filters.correlation import blend
 from keepsight_trackers.parts.filters.response import clamp, logistic
+from keepsight_trackers.parts.filters.running_mean import blend
 from keepsight_trackers.result import State
 from keepsight_trackers.runtime.snapshot import Stateful
 
