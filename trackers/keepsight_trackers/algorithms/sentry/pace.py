@@ -72,7 +72,7 @@ class Pace(Stateful):
         """Before a fixed camera, large corrections mean that scenery or a passer-by is pulling."""
         if not context.camera.still:
             return 0.0
-        risk = (self._correction / tuning.ALARMING_CORRECTION) ** 2
+        risk = self._correction / tuning.ALARMING_CORRECTION
         # The group itself keeps a target from passing to one of its neighbours.
         guarded = risk > tuning.GUARDED_RISK and _share_under_neighbour(expected, context)
         return tuning.GUARDED_RISK if guarded else risk
