@@ -89,7 +89,7 @@ class Settings(BaseSettings):
     max_targets: int = Field(
         default=256, ge=1, le=MAX_TARGETS, description="Targets in one session."
     )
-    max_watchers: int = Field(default=64, ge=1, le=1024, description="Watchers of one session.")
+    max_watchers: int = Field(default=128, ge=1, le=1024, description="Watchers of one session.")
     history_seconds: float = Field(
         default=10.0, ge=0, le=60, description="How far back a late command can reach."
     )

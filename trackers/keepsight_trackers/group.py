@@ -6,7 +6,6 @@ import copy
 import math
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from numbers import Real
 from typing import SupportsFloat, cast
 
 from keepsight_trackers.box import Box
@@ -20,8 +19,6 @@ from keepsight_trackers.detection import (
 from keepsight_trackers.errors import (
     DuplicateTargetError,
     InvalidBoxError,
-    InvalidFrameError,
-    InvalidParameterError,
     SnapshotError,
     UnknownTargetError,
 )
@@ -30,6 +27,7 @@ from keepsight_trackers.parameters import build
 from keepsight_trackers.parts.arrays import Pixels
 from keepsight_trackers.result import Origin, Result, State
 from keepsight_trackers.runtime import snapshot
+from keepsight_trackers.runtime.arguments import checked_box, checked_time, checked_timeout
 from keepsight_trackers.runtime.registry import DEFAULT_TRACKER, load_algorithm
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
@@ -72,11 +70,8 @@ class TargetGroup(Stateful):
         matching: Mapping[str, object] | None = None,
     ) -> None:
         checked = build(load_algorithm(tracker).parameter_type, parameters or {})
-        if not (_is_number(lost_timeout) and lost_timeout > 0):
-            raise InvalidParameterError(
-                f"lost_timeout must be a positive number of seconds, not {lost_timeout!r:.80}"
-            )
-        self._settings = TargetSettings(tracker, checked, float(lost_timeout), bool(end_on_exit))
+        lost_timeout = checked_timeout(lost_timeout)
+        self._settings = TargetSettings(tracker, checked, lost_timeout, bool(end_on_exit))
         self._drop_ended = drop_ended
         self._matcher = Matcher(build(MatchingSettings, matching or {}), self._settings)
         self.left_out = 0
@@ -122,7 +117,7 @@ class TargetGroup(Stateful):
         detections: Iterable[Detection] | None = None,
     ) -> dict[str, Result]:
         """Tracks every target into the next frame, captured at `time` seconds."""
-        picture, time = as_frame(frame), _checked_time(time)
+        picture, time = as_frame(frame), checked_time(time)
         found = None if detections is None else checked_detections(detections)
         elapsed = self._clock.advance(time)
         self._time = self._time + elapsed if time is None else time
@@ -150,7 +145,7 @@ class TargetGroup(Stateful):
         If they are of an older frame, `at` is its time, and `earlier` the frame itself if it is
         at hand. Without it, `size` is its size, if that was another.
         """
-        picture, at, found = as_frame(frame), _checked_time(at), checked_detections(detections)
+        picture, at, found = as_frame(frame), checked_time(at), checked_detections(detections)
         own_frame = None if earlier is None else as_frame(earlier)
         if not self._targets:
             self._watch((picture.width, picture.height), picture if found else None)
@@ -192,8 +187,8 @@ class TargetGroup(Stateful):
     ) -> Result:
         """Starts a target on the frame last given to `update`, or on any frame if it is alone."""
         self._check_new(target_id)
-        picture, drawn = _checked_box(frame, box)
-        time, label = _checked_time(time), checked_label(label, target_id)
+        picture, drawn = checked_box(frame, box)
+        time, label = checked_time(time), checked_label(label, target_id)
         if not self._targets:
             self._begin((picture.width, picture.height), time, picture)
         view = self._coordinates.view(picture)
@@ -242,8 +237,8 @@ class TargetGroup(Stateful):
         for from the box; `rewound` does better. `forget` drops the learned appearance.
         """
         target = self._target(target_id)
-        picture, drawn = _checked_box(frame, box)
-        at = _checked_time(at)
+        picture, drawn = checked_box(frame, box)
+        at = checked_time(at)
         view = self._coordinates.view(picture)
         drawn = self._coordinates.inward(drawn)
         if at is None or self._is_now(at):
@@ -278,11 +273,11 @@ class TargetGroup(Stateful):
 
         Update it with the frames since then, and pass it to `adopt`.
         """
-        picture, drawn = _checked_box(frame, box)
+        picture, drawn = checked_box(frame, box)
         size = self._coordinates.inner if self._targets else (picture.width, picture.height)
         group = copy.copy(self)
         group._matcher = copy.copy(self._matcher)  # Its time must not pass twice.
-        group._begin(size, _checked_time(time), picture)
+        group._begin(size, checked_time(time), picture)
         view, drawn = group._coordinates.view(picture), group._coordinates.inward(drawn)
         if forget or target_id not in self:
             target = Target(self._settings, view, drawn, group._time)
@@ -410,18 +405,3 @@ class TargetGroup(Stateful):
     def _check_new(self, target_id: str) -> None:
         if target_id in self:
             raise DuplicateTargetError(f"there is already a target {target_id!r:.80}")
-
-
-def _checked_box(frame: Frame | Pixels, box: Iterable[SupportsFloat]) -> tuple[Frame, Box]:
-    picture = as_frame(frame)
-    return picture, Box.checked(box, picture.width, picture.height)
-
-
-def _checked_time(time: float | None) -> float | None:
-    if time is not None and not (_is_number(time) and math.isfinite(time)):
-        raise InvalidFrameError(f"a frame's time is a number of seconds, not {time!r:.80}")
-    return None if time is None else float(time)
-
-
-def _is_number(value: object) -> bool:
-    return isinstance(value, Real)

@@ -33,6 +33,8 @@ def serve(settings: Settings) -> None:
     """Serves until SIGTERM or SIGINT, then drains. Raises StartupError."""
     configure_logging(settings)
     os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # gRPC's own lines are neither JSON nor of use
+    # A worker's history fills fresh memory, where huge pages spare a raw frame 1,500 page faults.
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
     access = Access(settings)
     raise_open_file_limit()
     _prepare_store(settings)
