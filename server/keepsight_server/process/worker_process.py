@@ -3,8 +3,10 @@
 import asyncio
 import gc
 import multiprocessing
+import os
 import signal
 import sys
+import threading
 
 import uvloop
 
@@ -47,10 +49,22 @@ def _compiled_in_a_child() -> bool:
     """Fills the disk cache, so that the worker need load only the trackers that it uses."""
     if sys.platform != "linux":  # elsewhere a fork is unsafe, and a new process takes too long
         return False
-    child = multiprocessing.get_context("fork").Process(target=warm_up, daemon=True)
+    child = multiprocessing.get_context("fork").Process(target=_compile_all)
     child.start()
     child.join()
     return child.exitcode == 0
+
+
+def _compile_all() -> None:
+    def end_with_worker() -> None:
+        """An orphan would hold the worker's pipes open, and so delay the server's stop."""
+        worker = multiprocessing.parent_process()
+        assert worker is not None
+        worker.join()
+        os._exit(1)
+
+    threading.Thread(target=end_with_worker, daemon=True).start()
+    warm_up()
 
 
 def _warm_up(tracker: str) -> None:
