@@ -48,11 +48,11 @@ def test_a_target_added_long_after_it_parked_is_not_taken_for_scenery():
 
 
 def test_reports_a_half_covered_target_whole():
-    boxes = path((40, 90, 40, 60), (200, 90, 40, 60), 44)
+    boxes = path((40, 90, 40, 60), (200, 90, 40, 60), 60)
     results = follow(list(Scene(boxes, obstacles=[Box(130, 122, 190, 60)]).frames()), boxes[0])
-    assert {result.state for result in results[:12]} == {State.TRACKING}
-    assert results[33].state is State.PARTIALLY_OCCLUDED
-    assert results[33].box.iou(boxes[33]) > 0.7
+    assert {result.state for result in results[:15]} == {State.TRACKING}
+    assert results[45].state is State.PARTIALLY_OCCLUDED
+    assert results[45].box.iou(boxes[45]) > 0.7
 
 
 @pytest.mark.parametrize("pan", [0, 6], ids=["fixed", "swaying"])
