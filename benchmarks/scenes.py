@@ -1,7 +1,7 @@
 """A stretch of real footage as cameras would send it, played forth and back without end."""
 
 import itertools
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fractions import Fraction
 from functools import cache
@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from keepsight.v1 import tracking_pb2 as pb
+from keepsight_client import Frame
 from keepsight_trackers import Box
 from keepsight_trackers.evaluation import Clip
 
@@ -87,6 +88,13 @@ def frames_of(scene: Scene, height: int, encoding: str) -> list[pb.Frame]:
         for picture in scene.resized(height)
     ]
     return [frames[index] for index in _CYCLE]
+
+
+def sdk_frame(cycle: Sequence[pb.Frame], index: int) -> Frame:
+    """The frame that a camera playing JPEG or H.264 over and over gives the SDK at `index`."""
+    sent = cycle[index % len(cycle)]
+    keyframe = sent.packet.keyframe if sent.HasField("packet") else None
+    return Frame(sent.image or sent.packet.data, index / FPS, keyframe=keyframe)
 
 
 def _raw_frame(picture: Picture) -> pb.Frame:

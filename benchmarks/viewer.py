@@ -16,11 +16,11 @@ import numpy as np
 from playwright.sync_api import Browser, Page, ViewportSize
 
 from benchmarks import parade
-from benchmarks.scenes import FPS, Scene, frames_of, jpeg
+from benchmarks.scenes import FPS, Scene, frames_of, jpeg, sdk_frame
 from benchmarks.service.servers import Service
 from benchmarks.tables import print_table
 from keepsight.v1 import tracking_pb2 as pb
-from keepsight_client import Client, Frame
+from keepsight_client import Client
 from keepsight_trackers import Box
 from keepsight_trackers.evaluation import find_clips
 from tests.support.browser import ViewerProcess, chromium, set_hidden
@@ -61,11 +61,10 @@ def _camera(client: Client, sent: list[pb.Frame], boxes: list[Box]) -> Iterator[
 
     def send() -> None:
         began = time.monotonic()
-        for index, frame in enumerate(itertools.cycle(sent)):
+        for index in itertools.count():
             if stop.wait(began + index / FPS - time.monotonic()):
                 return
-            data, keyframe = frame.image or frame.packet.data, frame.packet.keyframe
-            session.track(Frame(data, index / FPS, keyframe=keyframe if is_video else None))
+            session.track(sdk_frame(sent, index))
             answered[index] = time.time()
 
     with client.session(session_id=_SESSION_ID, codec="h264" if is_video else None) as session:

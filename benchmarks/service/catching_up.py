@@ -3,12 +3,12 @@
 import time
 from concurrent.futures import ThreadPoolExecutor
 
-from benchmarks.scenes import FPS
+from benchmarks.scenes import FPS, sdk_frame
 from benchmarks.service.bench import Bench
 from benchmarks.service.load import Camera
 from benchmarks.service.servers import keepsight_service
 from benchmarks.tables import print_table
-from keepsight_client import Client, Frame
+from keepsight_client import Client
 
 _SECONDS_BACK = 1, 10
 _KINDS = ("360p", "JPEG"), ("1080p", "JPEG"), ("1080p", "H.264"), ("4K", "JPEG")
@@ -31,26 +31,20 @@ def catching_up(bench: Bench) -> None:
 
 def _add_late(client: Client, camera: Camera, seconds: int) -> tuple[float, float]:
     is_video = camera.frames[0].HasField("packet")
-
-    def frame(index: int) -> Frame:
-        sent = camera.frames[index % len(camera.frames)]
-        keyframe = sent.packet.keyframe if is_video else None
-        return Frame(sent.image or sent.packet.data, index / FPS, keyframe=keyframe)
-
     with (
         client.session(codec="h264" if is_video else None) as session,
         ThreadPoolExecutor(1) as operator,
     ):
         past = seconds * FPS - 1
         for index in range(past):
-            session.track(frame(index))
+            session.track(sdk_frame(camera.frames, index))
         began, longest_wait = time.perf_counter(), 0.0
         added = operator.submit(client.control(session.id).add, "late", camera.boxes[0], at=0)
         while True:
             index = session.next_frame_id
             time.sleep(max(began + (index - past + 1) / FPS - time.perf_counter(), 0))
             sent_at = time.perf_counter()
-            target = session.track(frame(index)).targets.get("late")
+            target = session.track(sdk_frame(camera.frames, index)).targets.get("late")
             longest_wait = max(longest_wait, time.perf_counter() - sent_at)
             if added.done():
                 added.result()
