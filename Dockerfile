@@ -1,11 +1,11 @@
-FROM python:3.11-slim AS build
+FROM python:3.14-slim AS build
 WORKDIR /src
 COPY . .
 RUN python -m venv /opt/keepsight \
     && /opt/keepsight/bin/pip install --quiet --no-cache-dir --constraint constraints.txt . \
     && install -m 755 deploy/with-portable-kernels /opt/keepsight/bin/
 
-FROM python:3.11-slim
+FROM python:3.14-slim
 RUN useradd --uid 10001 --no-create-home --home-dir /var/lib/keepsight keepsight \
     && install -d -m 700 -o keepsight /var/lib/keepsight \
     && install -d -m 755 -o keepsight /var/cache/keepsight

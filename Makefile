@@ -1,8 +1,6 @@
-# Every target sets up what it needs, from Python 3.11 or later.
+# Every target sets up what it needs, from the Python in .python-version.
 
-IS_RECENT = 'import sys; sys.exit(sys.version_info < (3, 11))'
-PYTHON ?= $(shell for name in python3 python3.14 python3.13 python3.12 python3.11; do \
-	$$name -c $(IS_RECENT) 2>/dev/null && echo $$name && break; done)
+PYTHON ?= python$(shell cat .python-version)
 BIN = .venv/bin
 PIP_INSTALL = -m pip install --quiet --disable-pip-version-check --prefer-binary --constraint constraints.txt
 # Their newest releases have no wheels for some Macs, which get the newest that has.
@@ -54,14 +52,14 @@ peers: .venv-peers/installed .venv-mot/installed ## Install .venv-peers and .ven
 constraints: ## Pin the newest versions of all dependencies
 	$(call new_environment,.venv-pins)
 	.venv-pins/bin/python -m pip install --quiet --editable '.[dev,training]'
-	.venv-pins/bin/python -m pip freeze --exclude-editable | sed -E 's/^($(CAPPED))==/\1<=/; s/[+]cpu$$//' > constraints.txt
+	.venv-pins/bin/python -m pip freeze --exclude-editable | sed -E 's/^($(CAPPED))==/\1<=/; s/[+]cpu$$//; /^(cuda-|nvidia-|triton)/d' > constraints.txt
 	rm -r .venv-pins
 
 clean: ## Delete the environments and the tools' caches
 	rm -rf .venv .venv-* .tools .hypothesis .mypy_cache .pytest_cache .ruff_cache dist
 
 define new_environment
-	@test -n "$(PYTHON)" || { echo "Python 3.11 or later is needed: make PYTHON=/path/to/it"; exit 1; }
+	@command -v $(PYTHON) >/dev/null || { echo "$(PYTHON) is needed: make PYTHON=/path/to/it"; exit 1; }
 	test -x $(1)/bin/pip || $(PYTHON) -m venv $(1)
 endef
 

@@ -58,7 +58,7 @@ class Variant:
     seeds: int = 0
     """How many seeds to average over; 0 leaves the tracker's own."""
 
-    def runs(self) -> Iterator[tuple[str, Callable[[], "Ablated"]]]:
+    def runs(self) -> Iterator[tuple[str, Callable[[], Ablated]]]:
         for seed in [{"seed": seed} for seed in range(self.seeds)] or [{}]:
             yield f"{self.tracker} without {self.without} {seed}", partial(Ablated, self, seed)
 

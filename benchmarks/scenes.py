@@ -36,7 +36,7 @@ class Scene:
     people: list[Box]
 
     @classmethod
-    def busiest_in(cls, clip: Clip) -> "Scene":
+    def busiest_in(cls, clip: Clip) -> Scene:
         """The stretch in which the most targets stay in clear view."""
 
         def in_view(start: int) -> list[Box]:

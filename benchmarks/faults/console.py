@@ -74,7 +74,7 @@ class Console:
                 control.add(name, _BOX)
                 self._stop.wait(_COMMAND_PAUSE_SECONDS)
                 control.remove(name)
-            except (DuplicateTargetError, UnknownTargetError):
+            except DuplicateTargetError, UnknownTargetError:
                 counts["wrong"] += 1
         return counts
 

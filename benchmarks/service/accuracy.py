@@ -30,7 +30,7 @@ class _Compressor:
         self.data = b""
         self.decoded: Any = None
 
-    def of(self, picture: Picture) -> "_Compressor":
+    def of(self, picture: Picture) -> _Compressor:
         if picture is not self._picture:
             self._picture, self.data = picture, jpeg(picture)
             self.decoded = cv2.imdecode(np.frombuffer(self.data, np.uint8), cv2.IMREAD_COLOR)

@@ -3,7 +3,7 @@
 import asyncio
 import threading
 from collections.abc import AsyncGenerator, Mapping
-from typing import Any, Generic, Self, SupportsIndex, TypeVar
+from typing import Any, Self, SupportsIndex
 from weakref import WeakSet
 
 from keepsight_client.catalog import CallerInfo, SessionInfo, TrackerInfo
@@ -21,11 +21,8 @@ from keepsight_client.transport.endpoint import Endpoint
 from keepsight_client.wire import calls, requests
 from keepsight_client.wire.requests import SizeLike
 
-T = TypeVar("T")
-SessionT = TypeVar("SessionT", bound=BaseSession)
 
-
-class BaseClient(Generic[SessionT]):
+class BaseClient[SessionT: BaseSession]:
     """The settings that `Client` and `AsyncClient` share, and their list of open sessions."""
 
     def __init__(
@@ -229,13 +226,13 @@ class Client(BaseClient[Session]):
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _subscribe(self, feed: Feed[T]) -> Subscription[T]:
+    def _subscribe[T](self, feed: Feed[T]) -> Subscription[T]:
         subscription = Subscription(self._endpoint, feed)
         with self._lock:
             self._subscriptions.add(subscription)
         return subscription
 
-    def _run(self, operation: calls.UnaryCalls[T]) -> T:
+    def _run[T](self, operation: calls.UnaryCalls[T]) -> T:
         return threads.run_calls(self._endpoint, operation, self._timeouts.answer)
 
 
@@ -312,7 +309,7 @@ class AsyncClient(BaseClient[AsyncSession]):
         preview_rate: float | None = None,
         preview_size: SizeLike | None = None,
         recent: bool = False,
-    ) -> AsyncGenerator[Reply, None]:
+    ) -> AsyncGenerator[Reply]:
         """As `Client.watch`, for `async for`. The watch begins when the loop does."""
         request = requests.watch_request(session_id, preview_rate, preview_size, recent)
         return tasks.read_feed(self._endpoint, WatchFeed(request, self._timeouts))
@@ -340,7 +337,7 @@ class AsyncClient(BaseClient[AsyncSession]):
         session_id: str | None = None,
         recent: int | None = None,
         follow: bool = True,
-    ) -> AsyncGenerator[Event, None]:
+    ) -> AsyncGenerator[Event]:
         """As `Client.events`, for `async for`."""
         request = requests.events_request(after, session_id, recent, follow)
         return tasks.read_feed(self._endpoint, EventFeed(request, self._timeouts))
@@ -359,5 +356,5 @@ class AsyncClient(BaseClient[AsyncSession]):
     async def __aexit__(self, *_: object) -> None:
         await self.close()
 
-    async def _run(self, operation: calls.UnaryCalls[T]) -> T:
+    async def _run[T](self, operation: calls.UnaryCalls[T]) -> T:
         return await tasks.run_calls(self._endpoint, operation, self._timeouts.answer)

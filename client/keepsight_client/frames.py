@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Literal, NamedTuple, Protocol, SupportsFloat, TypeAlias
+from typing import Literal, NamedTuple, Protocol, SupportsFloat
 
-Codec: TypeAlias = Literal["h264", "h265"]
-PixelFormat: TypeAlias = Literal["bgr", "rgb", "grey", "nv12"]
+type Codec = Literal["h264", "h265"]
+type PixelFormat = Literal["bgr", "rgb", "grey", "nv12"]
 
 
 class Array(Protocol):
@@ -17,7 +17,7 @@ class Array(Protocol):
     def tobytes(self) -> bytes: ...
 
 
-Pixels: TypeAlias = bytes | bytearray | memoryview | Array
+type Pixels = bytes | bytearray | memoryview | Array
 
 
 class Detection(NamedTuple):
@@ -57,4 +57,4 @@ class Frame:
     """What a detector found in it. None means that it did not run, and [] that it found nothing."""
 
 
-FrameLike: TypeAlias = Frame | Pixels
+type FrameLike = Frame | Pixels

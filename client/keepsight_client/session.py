@@ -100,9 +100,7 @@ class Session(BaseSession):
         """
         return self._transport.run(self._protocol.track(frame, time, detections))
 
-    def stream(
-        self, frames: Iterable[FrameLike], *, window: int | None = None
-    ) -> Generator[Reply, None, None]:
+    def stream(self, frames: Iterable[FrameLike], *, window: int | None = None) -> Generator[Reply]:
         """Yield one reply per frame, in display order, sending up to `window` frames ahead.
 
         A bad frame's reply has `error` set. `frames` is read on a thread of its own, so that a
@@ -232,7 +230,7 @@ class AsyncSession(BaseSession):
 
     async def stream(
         self, frames: Iterable[FrameLike] | AsyncIterable[FrameLike], *, window: int | None = None
-    ) -> AsyncGenerator[Reply, None]:
+    ) -> AsyncGenerator[Reply]:
         """Yield one reply per frame, in display order, sending up to `window` frames ahead.
 
         A bad frame's reply has `error` set. A plain iterator may block, so it is read on a thread.

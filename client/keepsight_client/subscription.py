@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections import deque
-from typing import Any, Generic, Self, TypeVar
+from typing import Any, Self
 
 import grpc
 
@@ -11,10 +11,8 @@ from keepsight_client.streaming.feeds import Feed
 from keepsight_client.transport.endpoint import Endpoint
 from keepsight_client.wire.statuses import error_from_call
 
-T = TypeVar("T")
 
-
-class Subscription(Generic[T]):
+class Subscription[T]:
     """An iterator that has begun by the time you get it, and redials when its call breaks.
 
     Any thread may close it, which ends the loop that reads it. So does dropping it.

@@ -36,11 +36,12 @@ def add_video_stream(container, codec, picture, b_frames=0, more="keyint=10", ra
     if codec.startswith("libx"):
         options["preset"] = "ultrafast"
     stream = container.add_stream(codec, rate, options=options)
-    stream.height, stream.width = picture.shape[:2]
-    stream.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
-    stream.thread_count = 1
+    encoder = stream.codec_context
+    encoder.height, encoder.width = picture.shape[:2]
+    encoder.pix_fmt = "yuvj420p" if codec == "mjpeg" else "yuv420p"
+    encoder.thread_count = 1
     if codec == "mpeg2video":
-        stream.codec_context.max_b_frames = b_frames
+        encoder.max_b_frames = b_frames
     return stream
 
 

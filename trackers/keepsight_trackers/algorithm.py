@@ -3,11 +3,11 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from typing import ClassVar, Generic, NamedTuple
+from typing import ClassVar, NamedTuple
 
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parameters import P, Parameters
+from keepsight_trackers.parameters import Parameters
 from keepsight_trackers.result import State
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
@@ -46,7 +46,7 @@ class Context:
     """Where the same camera's other visible targets are expected."""
 
 
-class Algorithm(Stateful, ABC, Generic[P]):
+class Algorithm[P: Parameters](Stateful, ABC):
     """Holds a target's appearance. Its position comes with each `Context`.
 
     A subclass's docstring is the summary that users see.

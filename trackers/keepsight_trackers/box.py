@@ -1,7 +1,5 @@
 """An upright rectangle in a picture's pixels."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Iterable
 from typing import NamedTuple, SupportsFloat
@@ -36,7 +34,7 @@ class Box(NamedTuple):
             if isinstance(values, str | bytes):
                 raise TypeError
             box = cls(*map(float, values))
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise InvalidBoxError(
                 f"a box is four numbers (x, y, width, height), not {values!r:.80}"
             ) from None

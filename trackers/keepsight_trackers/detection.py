@@ -85,7 +85,7 @@ def _checked(name: str, detection: Any) -> Detection:
         if isinstance(values, str | bytes):
             raise TypeError
         box = Box(*map(float, values))
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         raise InvalidDetectionError(
             f"{name} must be a box (x, y, width, height), a score and a label, "
             f"not {detection!r:.80}"

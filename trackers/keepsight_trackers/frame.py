@@ -1,7 +1,5 @@
 """A picture that yields any region at any scale, and converts only what is asked for."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property

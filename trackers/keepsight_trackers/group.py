@@ -1,7 +1,5 @@
 """The targets of one camera, and what they share: the frame, the clock and the camera's motion."""
 
-from __future__ import annotations
-
 import copy
 import math
 from collections.abc import Iterable, Mapping

@@ -3,20 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from numbers import Real
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 from keepsight_trackers.errors import InvalidParameterError
 from keepsight_trackers.runtime.snapshot import Stateful
-
-Value = TypeVar("Value", bool, int, float)
 
 
 @dataclass(frozen=True)
 class Parameters(Stateful):
     """Base of each tracker's frozen dataclass, whose fields come from `parameter`."""
-
-
-P = TypeVar("P", bound=Parameters)
 
 
 @dataclass(frozen=True)
@@ -38,7 +33,9 @@ class ParameterInfo:
         raise InvalidParameterError(f"{self.name} must be {valid}, not {value!r:.80}")
 
 
-def parameter(default: Value, minimum: Value, maximum: Value, description: str) -> Value:
+def parameter[Value: (bool, int, float)](
+    default: Value, minimum: Value, maximum: Value, description: str
+) -> Value:
     """A dataclass field. The description says what a value does to the result."""
     return field(default=default, metadata={"info": (default, minimum, maximum, description)})
 
@@ -51,7 +48,7 @@ def describe(kind: type[Parameters]) -> list[ParameterInfo]:
     return [ParameterInfo(entry.name, *entry.metadata["info"]) for entry in fields(kind)]
 
 
-def build(kind: type[P], values: Mapping[str, object]) -> P:
+def build[P: Parameters](kind: type[P], values: Mapping[str, object]) -> P:
     known = {info.name: info for info in describe(kind)}
     for name in values:
         if name not in known:

@@ -48,7 +48,7 @@ class Tracker:
         return self._group.snapshot()
 
     @classmethod
-    def restore(cls, data: bytes) -> "Tracker":
+    def restore(cls, data: bytes) -> Tracker:
         return cls(TargetGroup.restore(data))
 
     def _started(self) -> TargetGroup:

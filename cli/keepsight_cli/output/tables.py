@@ -17,7 +17,7 @@ def print_table(rows: Iterable[Sequence[object]]) -> None:
 
 
 def print_row(cells: Iterable[object], widths: Iterable[int]) -> None:
-    print("  ".join(map(str.ljust, map(_text, cells), widths)).rstrip(), flush=True)
+    print("  ".join(map(str.ljust, map(_text, cells), widths, strict=True)).rstrip(), flush=True)
 
 
 def box_cell(box: Iterable[float]) -> str:

@@ -88,8 +88,8 @@ class VideoFile:
         options = _MATROSKA_OPTIONS if self._format == "matroska" else _MP4_OPTIONS
         self._container = av.open(str(self._draft), "w", self._format, container_options=options)
         stream = self._container.add_stream("libx264", self._rate, options=_ENCODER_OPTIONS)
-        stream.width, stream.height, stream.pix_fmt = first.width, first.height, "yuv420p"
         encoder = stream.codec_context
+        encoder.width, encoder.height, encoder.pix_fmt = first.width, first.height, "yuv420p"
         stream.time_base = encoder.time_base = _TICK
         encoder.sample_aspect_ratio = self._pixel_aspect
         encoder.colorspace, encoder.color_range = Colorspace.ITU709, ColorRange.MPEG

@@ -1,13 +1,11 @@
 """What the page sends, and the commands that it stands for."""
 
-from typing import Annotated, Literal, TypeVar
+from typing import Annotated, Literal
 
 from aiohttp import web
 from pydantic import BaseModel, Field, ValidationError
 
 from keepsight_client import AsyncClient, InvalidRequestError
-
-FormT = TypeVar("FormT", bound=BaseModel)
 
 _MAX_PICTURE_SIDE = 4096
 
@@ -46,7 +44,7 @@ class CommandForm(BaseModel):
                 await control.pin(self.target)
 
 
-async def read_form(request: web.Request, form: type[FormT]) -> FormT:
+async def read_form[FormT: BaseModel](request: web.Request, form: type[FormT]) -> FormT:
     """Reads a GET's query, or else a body of JSON."""
     try:
         if request.method == "GET":

@@ -34,9 +34,7 @@ class Playback:
             self._changed.notify_all()
 
     @contextmanager
-    def stream(
-        self, session: Session, frames: Iterable[Frame]
-    ) -> Iterator[Generator[Reply, None, None]]:
+    def stream(self, session: Session, frames: Iterable[Frame]) -> Iterator[Generator[Reply]]:
         """As `session.stream`. The first picture goes even while paused, to be drawn on."""
         with closing(self._replies(session, frames)) as replies:
             try:
@@ -46,7 +44,7 @@ class Playback:
                     self._closed = True
                     self._changed.notify_all()
 
-    def _replies(self, session: Session, frames: Iterable[Frame]) -> Generator[Reply, None, None]:
+    def _replies(self, session: Session, frames: Iterable[Frame]) -> Generator[Reply]:
         unsent = iter(frames)
         for frame in unsent:
             # A stream's end flushes the decoder, which with B-frames would keep the picture back.

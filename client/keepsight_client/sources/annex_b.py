@@ -40,14 +40,14 @@ class AnnexBConverter:
         self._converter = self._new_converter("extract_extradata")
         self._parameter_sets: bytes | None = None
 
-    def is_keyframe(self, packet: "av.Packet[Any]") -> bool:
+    def is_keyframe(self, packet: av.Packet[Any]) -> bool:
         """Whether decoding can start at this packet, which is given as the file stores it."""
         converted = _convert(self._new_converter("null"), copy_of(packet))
         return packet.is_keyframe or (
             converted is not None and self._has_entry_point(bytes(converted))
         )
 
-    def access_units(self, packets: Iterator["av.Packet[Any]"], live: bool) -> Iterator[AccessUnit]:
+    def access_units(self, packets: Iterator[av.Packet[Any]], live: bool) -> Iterator[AccessUnit]:
         """Convert the packets, beginning with the first one at which decoding can start."""
         has_keyframes = started = False
         since_keyframe = gaps_left = 0
@@ -81,7 +81,7 @@ class AnnexBConverter:
     def _has_entry_point(self, data: bytes) -> bool:
         return _ENTRY_POINTS[self._codec].search(data) is not None
 
-    def _header_parameter_sets(self, packet: "av.Packet[Any]") -> bytes:
+    def _header_parameter_sets(self, packet: av.Packet[Any]) -> bytes:
         """The parameter sets in the stream's header. PyAV converts them only within a packet."""
         converter = self._new_converter("dump_extra=freq=all,extract_extradata")
         converted = _convert(converter, copy_of(packet))
@@ -91,22 +91,20 @@ class AnnexBConverter:
         return BitStreamFilterContext(f"{self._codec}_mp4toannexb,{more_filters}", self._stream)
 
 
-def copy_of(packet: "av.Packet[Any]") -> "av.Packet[Any]":
+def copy_of(packet: av.Packet[Any]) -> av.Packet[Any]:
     """The same bytes, with no flags or timestamps."""
     copy: av.Packet[Any] = av.Packet(packet.size)
     copy.update(bytes(packet))
     return copy
 
 
-def _convert(
-    converter: BitStreamFilterContext, packet: "av.Packet[Any]"
-) -> "av.Packet[Any] | None":
+def _convert(converter: BitStreamFilterContext, packet: av.Packet[Any]) -> av.Packet[Any] | None:
     """None if the packet is too damaged to convert."""
     with suppress(av.FFmpegError):
         return next(iter(converter.filter(packet)), None)
     return None
 
 
-def _parameter_sets_of(packet: "av.Packet[Any]") -> bytes:
+def _parameter_sets_of(packet: av.Packet[Any]) -> bytes:
     has_any = packet.has_sidedata("new_extradata")
     return bytes(packet.get_sidedata("new_extradata")) if has_any else b""

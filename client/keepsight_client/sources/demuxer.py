@@ -68,7 +68,8 @@ class Demuxer:
         self.is_jpeg = stream.codec_context.name == "mjpeg"
         self._passes_jpegs = self.is_jpeg
         self.frame_count = _frame_count(stream)
-        self.pixel_aspect = stream.sample_aspect_ratio or Fraction(1)
+        aspect = stream.sample_aspect_ratio or 1
+        self.pixel_aspect = Fraction(aspect.numerator, aspect.denominator)
 
         self._timestamps = _timestamps_of(container.format)
         # A bare stream has no container to state its rate, so FFmpeg makes one up.
@@ -96,7 +97,7 @@ class Demuxer:
     def close(self) -> None:
         self._container.close()
 
-    def _timed_packets(self) -> Iterator["av.Packet[Any]"]:
+    def _timed_packets(self) -> Iterator[av.Packet[Any]]:
         time_base = self._stream.time_base
         if self._timestamps is _Timestamps.DECODING:
             return timed_by_dts(self._packets)
@@ -147,13 +148,13 @@ class Demuxer:
                 packets = packets[position:]
         self._packets = itertools.chain(packets, self._packets)
 
-    def _is_first_keyframe(self, packets: list["av.Packet[Any]"], position: int) -> bool:
+    def _is_first_keyframe(self, packets: list[av.Packet[Any]], position: int) -> bool:
         """Whether that picture is a keyframe, and not the end of an intra refresh."""
         is_keyframe = AnnexBConverter(self._stream).is_keyframe
         return is_keyframe(packets[position]) and not any(map(is_keyframe, packets[:position]))
 
     def _video_packets(
-        self, packets: Iterator["av.Packet[Any]"], clock: StreamClock
+        self, packets: Iterator[av.Packet[Any]], clock: StreamClock
     ) -> Iterator[Frame]:
         first_time = None
         for unit in AnnexBConverter(self._stream).access_units(packets, self.live):
@@ -172,7 +173,7 @@ class Demuxer:
                 decode_only=unit.hidden or leading,
             )
 
-    def _decoded(self, packets: Iterator["av.Packet[Any]"], clock: StreamClock) -> Iterator[Frame]:
+    def _decoded(self, packets: Iterator[av.Packet[Any]], clock: StreamClock) -> Iterator[Frame]:
         damaged = False
         time: float | None = None
         for packet in itertools.chain(packets, [None]):

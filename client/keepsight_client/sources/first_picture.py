@@ -24,7 +24,7 @@ class Orientation(NamedTuple):
 
 
 class FirstPicture(NamedTuple):
-    packets: list["av.Packet[Any]"]
+    packets: list[av.Packet[Any]]
     """The packets that were read to find it."""
     position: int | None
     """Which of them holds it. None if none gave a picture."""
@@ -32,7 +32,7 @@ class FirstPicture(NamedTuple):
 
 
 def find_first_picture(
-    decoder: av.VideoCodecContext, packets: Iterator["av.Packet[Any]"]
+    decoder: av.VideoCodecContext, packets: Iterator[av.Packet[Any]]
 ) -> FirstPicture:
     read: list[av.Packet[Any]] = []
     pictures: list[av.VideoFrame] = []

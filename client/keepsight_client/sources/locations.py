@@ -5,6 +5,7 @@ import os
 import re
 import ssl
 import urllib.parse
+import warnings
 from pathlib import Path
 
 import av
@@ -13,17 +14,19 @@ from av.container import InputContainer
 
 from keepsight_client.common.redaction import redact_url
 from keepsight_client.errors import SourceError
+from keepsight_client.sources.playlists import Playlist
 
 _LOGIN = re.compile(r"[\w.-]+:.*@")
 _LOGIN_THAT_ENDS_THE_HOST = re.compile(r"\w+://[^/:@]+:[^@]*[/?#][^@]*@")
 _TLS_SCHEMES = ("https://", "rtsps://", "rtmps://")
-# FFmpeg checks no certificate when it fetches what a playlist names, and has no option to do so.
-_FORMATS_BUT_PLAYLISTS = ",".join(av.formats_available - {"hls", "dash"})
+_FORMATS_BUT_HLS = ",".join(av.formats_available - {"hls"})
 _LOCAL_PLAYLIST_FORMATS = ("hls", "concat")
 # A file's name in a line of an HLS playlist or of an FFmpeg concat list.
 _LISTED_FILE = re.compile(r"""^\s*(?:file\s+|#.*URI=)?['"]?([^'"\n]*[^'"\s])""", re.MULTILINE)
 # TCP loses no packets, and not measuring the frame rate opens a camera sooner.
 _NETWORK_OPTIONS = {"rtsp_transport": "tcp", "fpsprobesize": "0"}
+# Which options apply is known only once the protocol and any redirects are.
+warnings.filterwarnings("ignore", category=av.error.UnusedOptionWarning, module=__name__)
 
 
 class LocalFile:
@@ -33,7 +36,7 @@ class LocalFile:
 
     def open(self) -> InputContainer:
         # FFmpeg would read the start of a relative name such as "12:00.mp4" as a protocol.
-        return av.open(str(self.path.absolute()), metadata_errors="replace")
+        return av.open(str(self.path.absolute()))
 
     def files(self, format_name: str) -> list[Path]:
         """This file, and those that it names if it is a playlist."""
@@ -55,26 +58,24 @@ class Url:
         # Plain HTTP gets the TLS options too, since it may redirect to HTTPS.
         self._options = _NETWORK_OPTIONS | tls_options
         self._verifies = tls_options["tls_verify"] == "1" and url.startswith(_TLS_SCHEMES)
-        if self._verifies and url.startswith("https://"):
-            self._options["format_whitelist"] = _FORMATS_BUT_PLAYLISTS
+        if url.startswith("https://"):
+            self._options["format_whitelist"] = _FORMATS_BUT_HLS
 
     def open(self) -> InputContainer:
-        return av.open(
-            self._url,
-            container_options=self._options,
-            timeout=self._timeout,
-            metadata_errors="replace",
-        )
+        try:
+            return av.open(self._url, container_options=self._options, timeout=self._timeout)
+        except av.FFmpegError as error:
+            if "format_whitelist" not in self._options or error.errno != errno.EINVAL:
+                raise
+        tls = ssl.create_default_context(cafile=self._options.get("ca_file"))
+        if not self._verifies:
+            tls.check_hostname, tls.verify_mode = False, ssl.CERT_NONE
+        return Playlist(self._url, self._timeout, tls).open()
 
     def advice(self, error: av.FFmpegError) -> str:
         """What to add to the message of a failure to open."""
         if _LOGIN_THAT_ENDS_THE_HOST.match(self._url):
             return "; in a password, write / ? # as %2F %3F %23"
-        if "format_whitelist" in self._options and error.errno == errno.EINVAL:
-            return (
-                "; the certificates of a playlist's segments cannot be checked, so use the "
-                "camera's rtsps:// stream, or accept any with verify=False (--source-insecure)"
-            )
         # FFmpeg gives no other sign of a refused certificate.
         if self._verifies and error.errno == errno.EIO:
             return (

@@ -4,7 +4,6 @@ import itertools
 import statistics
 from collections import deque
 from collections.abc import Iterator, Sequence
-from fractions import Fraction
 from typing import Any
 
 import av
@@ -54,19 +53,19 @@ class ProgramStreamClock(StreamClock):
         return self._last
 
 
-def timed_by_dts(packets: Iterator["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+def timed_by_dts(packets: Iterator[av.Packet[Any]]) -> Iterator[av.Packet[Any]]:
     """For a container that stores only decoding timestamps (DTS)."""
     for packet in packets:
         packet.pts = packet.dts
         yield packet
 
 
-def mend_stray_timestamps(packets: Iterator["av.Packet[Any]"]) -> Iterator["av.Packet[Any]"]:
+def mend_stray_timestamps(packets: Iterator[av.Packet[Any]]) -> Iterator[av.Packet[Any]]:
     """Moves a single wrong PTS, such as 0, into the gap that it leaves among its neighbours."""
     behind: deque[int] = deque(maxlen=_NEIGHBOURS)
     unsent: deque[av.Packet[Any]] = deque()
 
-    def take_oldest() -> "av.Packet[Any]":
+    def take_oldest() -> av.Packet[Any]:
         packet = unsent.popleft()
         if packet.pts is not None:
             ahead = [each.pts for each in unsent if each.pts is not None]
@@ -106,8 +105,8 @@ def _vacant_timestamp(behind: Sequence[int], ahead: Sequence[int]) -> int:
 
 
 def join_segments(
-    packets: Iterator["av.Packet[Any]"], time_base: Fraction, rate: float
-) -> Iterator["av.Packet[Any]"]:
+    packets: Iterator[av.Packet[Any]], time_base: av.AVRational, rate: float
+) -> Iterator[av.Packet[Any]]:
     """Where a file's timestamps go back at a keyframe, shifts them to follow on."""
     period, longest_pause = round(1 / rate / time_base), _LONGEST_PAUSE_SECONDS / time_base
     shift = 0

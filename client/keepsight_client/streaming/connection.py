@@ -4,7 +4,7 @@ import copy
 import logging
 import time
 from collections.abc import Callable, Generator
-from typing import NamedTuple, Protocol, TypeAlias, TypeVar
+from typing import NamedTuple, Protocol
 
 from grpc import StatusCode
 
@@ -19,8 +19,7 @@ from keepsight_client.errors import (
 from keepsight_client.wire.responses import read_resume
 from keepsight_client.wire.statuses import CallStatus, error_from_status
 
-T = TypeVar("T")
-Steps: TypeAlias = Generator[float, None, T]
+type Steps[T] = Generator[float, None, T]
 
 _log = logging.getLogger("keepsight_client")
 
@@ -62,7 +61,7 @@ class TrackCall(Protocol):
 class Transport(Protocol):
     """The I/O under a session: threads for `Session`, and tasks for `AsyncSession`."""
 
-    def dial(self, connection: "Connection", delay: float) -> TrackCall:
+    def dial(self, connection: Connection, delay: float) -> TrackCall:
         """Start a call on a new channel in the background, after `delay` seconds."""
 
     def wake(self) -> None:

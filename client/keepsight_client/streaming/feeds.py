@@ -3,7 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from dataclasses import replace
-from typing import ClassVar, Generic, TypeVar
+from typing import ClassVar
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.common.backoff import Retries
@@ -14,15 +14,13 @@ from keepsight_client.streaming.connection import Timeouts
 from keepsight_client.wire.calls import SERVICE
 from keepsight_client.wire.responses import read_events, read_picture, read_reply
 
-T = TypeVar("T")
-
 # gRPC would buffer megabytes for a slow watcher, who would then read ever older results. With
 # a small window, they wait on the server, which skips ahead.
 _RESULTS_WINDOW_BYTES = 4 << 10
 _PREVIEWS_WINDOW_BYTES = 64 << 10
 
 
-class Feed(ABC, Generic[T]):
+class Feed[T](ABC):
     """A transport sends `request()`, and passes responses to `read` and failures to `redial`."""
 
     method: ClassVar[str]

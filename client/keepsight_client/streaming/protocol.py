@@ -3,7 +3,7 @@
 import dataclasses
 import logging
 from collections.abc import Callable, Iterable
-from typing import SupportsIndex, TypeAlias
+from typing import SupportsIndex
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.errors import InvalidDetectionError, InvalidFrameError, InvalidRequestError
@@ -18,7 +18,7 @@ from keepsight_client.wire.requests import detect_command
 from keepsight_client.wire.responses import read_receipt, read_reply, read_resume
 from keepsight_client.wire.statuses import error_from_result
 
-ReplyCallback: TypeAlias = Callable[[Reply], None]
+type ReplyCallback = Callable[[Reply], None]
 
 _log = logging.getLogger("keepsight_client")
 

@@ -2,12 +2,12 @@
 
 from collections import deque
 from dataclasses import dataclass
-from typing import Literal, TypeAlias
+from typing import Literal
 
 from keepsight.v1 import tracking_pb2 as pb
 
 # A message's kind and id. A flush has no id, and takes that of the frame after it.
-MessageKey: TypeAlias = tuple[Literal["frame", "command", "flush"], int]
+type MessageKey = tuple[Literal["frame", "command", "flush"], int]
 
 # Protobuf merges concatenated messages, so this suffix marks a packet without parsing it again.
 _DECODE_ONLY = pb.TrackRequest(

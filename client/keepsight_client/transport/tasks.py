@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 from collections.abc import AsyncGenerator, AsyncIterator, Iterable, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import grpc
 
@@ -15,12 +15,10 @@ from keepsight_client.transport.endpoint import Endpoint
 from keepsight_client.wire.calls import TRACK_METHOD, UnaryCalls, advance
 from keepsight_client.wire.statuses import CallStatus, error_from_call, read_status
 
-T = TypeVar("T")
-
 _END: Any = object()
 
 
-async def run_calls(endpoint: Endpoint, calls: UnaryCalls[T], timeout: float) -> T:
+async def run_calls[T](endpoint: Endpoint, calls: UnaryCalls[T], timeout: float) -> T:
     """Make an operation's unary calls on a new connection, and return its result."""
     try:
         step = next(calls)
@@ -39,7 +37,7 @@ async def run_calls(endpoint: Endpoint, calls: UnaryCalls[T], timeout: float) ->
         return cast(T, finished.value)
 
 
-async def read_feed(endpoint: Endpoint, feed: Feed[T]) -> AsyncGenerator[T, None]:
+async def read_feed[T](endpoint: Endpoint, feed: Feed[T]) -> AsyncGenerator[T]:
     """Yield a feed's items, and redial when its call breaks."""
     while not feed.has_ended:
         async with endpoint.channel(grpc.aio, feed.channel_options) as channel:
@@ -56,7 +54,7 @@ async def read_feed(endpoint: Endpoint, feed: Feed[T]) -> AsyncGenerator[T, None
         await asyncio.sleep(feed.redial(failure))
 
 
-async def iterate_off_loop(items: Iterable[T]) -> AsyncIterator[T]:
+async def iterate_off_loop[T](items: Iterable[T]) -> AsyncIterator[T]:
     """Read an iterable that may block, such as a camera, without blocking the event loop."""
     if isinstance(items, Sequence):
         for item in items:
@@ -80,7 +78,7 @@ class TaskTransport:
         self._call_tasks: set[asyncio.Task[None]] = set()
         self._waiters: set[asyncio.Future[None]] = set()
 
-    def dial(self, connection: Connection, delay: float) -> "_TaskCall":
+    def dial(self, connection: Connection, delay: float) -> _TaskCall:
         call = _TaskCall(self.endpoint, connection, delay)
         self._call_tasks.add(call.task)
         call.task.add_done_callback(self._call_tasks.discard)
@@ -90,7 +88,7 @@ class TaskTransport:
         for waiter in self._waiters:
             _resolve(waiter)
 
-    async def run(self, steps: Steps[T]) -> T:
+    async def run[T](self, steps: Steps[T]) -> T:
         """Run an operation to its end."""
         try:
             while True:

@@ -3,7 +3,7 @@
 import queue
 import threading
 import time
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import grpc
 
@@ -13,10 +13,8 @@ from keepsight_client.transport.endpoint import Endpoint
 from keepsight_client.wire.calls import TRACK_METHOD, UnaryCalls, advance
 from keepsight_client.wire.statuses import CallStatus, error_from_call, read_status
 
-T = TypeVar("T")
 
-
-def run_calls(endpoint: Endpoint, calls: UnaryCalls[T], timeout: float) -> T:
+def run_calls[T](endpoint: Endpoint, calls: UnaryCalls[T], timeout: float) -> T:
     """Make an operation's unary calls on a new connection, and return its result."""
     try:
         step = next(calls)
@@ -44,10 +42,10 @@ class ThreadTransport:
         """Held whenever the session's state is read or changed."""
         self.wake = self.lock.notify_all
 
-    def dial(self, connection: Connection, delay: float) -> "_ThreadCall":
+    def dial(self, connection: Connection, delay: float) -> _ThreadCall:
         return _ThreadCall(self, connection, delay)
 
-    def run(self, steps: Steps[T]) -> T:
+    def run[T](self, steps: Steps[T]) -> T:
         """Run an operation to its end. The lock is released while it waits."""
         with self.lock:
             try:

@@ -7,7 +7,6 @@ yields the seconds to wait, and then gets a new connection. A transport's `run_c
 
 import os
 from collections.abc import Generator, Mapping
-from typing import TypeAlias, TypeVar
 
 from google.protobuf.message import Message
 
@@ -19,15 +18,14 @@ from keepsight_client.results import Picture, Receipt
 from keepsight_client.wire.requests import reraise_as
 from keepsight_client.wire.responses import read_picture, read_receipt, read_session, read_trackers
 
-T = TypeVar("T")
-UnaryCalls: TypeAlias = Generator[tuple[str, bytes] | float, bytes, T]
+type UnaryCalls[T] = Generator[tuple[str, bytes] | float, bytes, T]
 
 SERVICE = "/keepsight.v1.TrackingService"
 TRACK_METHOD = f"{SERVICE}/Track"
 _REQUEST_ID_BYTES = 12
 
 
-def advance(calls: UnaryCalls[T], answer: bytes | KeepsightError) -> tuple[str, bytes] | float:
+def advance[T](calls: UnaryCalls[T], answer: bytes | KeepsightError) -> tuple[str, bytes] | float:
     """Gives an operation the outcome of its call. Raises StopIteration with its result."""
     return calls.throw(answer) if isinstance(answer, KeepsightError) else calls.send(answer)
 

@@ -17,7 +17,7 @@ def detections_message(detections: Iterable[Detection], max_count: int) -> pb.De
     for index, detection in enumerate(islice(detections, max_count + 1)):
         try:
             _fill(message.items.add(), Detection(*detection))
-        except (TypeError, ValueError, OverflowError):
+        except TypeError, ValueError, OverflowError:
             raise _invalid(
                 f"detection {index} must be Detection((x, y, width, height), score, label) "
                 f"with text as its label, not {detection!r:.120}"

@@ -48,7 +48,7 @@ def microseconds(seconds: float, error_type: type[KeepsightError] = InvalidFrame
     try:
         if abs(float(seconds)) < _MAX_TIME_SECONDS:
             return round(float(seconds) * 1e6)
-    except (TypeError, ValueError, OverflowError):
+    except TypeError, ValueError, OverflowError:
         pass
     raise error_type(f"a frame's time is a finite number of seconds, not {seconds!r}")
 
@@ -69,7 +69,7 @@ def _fill_packet(message: pb.Frame, frame: Frame) -> None:
 def _view(data: Any) -> memoryview:
     try:
         view = memoryview(data)
-    except (TypeError, ValueError):
+    except TypeError, ValueError:
         raise InvalidFrameError(
             f"a frame is an image file's bytes or a uint8 array, not {type(data).__name__}"
         ) from None
@@ -104,7 +104,7 @@ def _fill_from_buffer(message: pb.Frame, frame: Frame) -> None:
     else:
         try:
             raw.width, raw.height = frame.size
-        except (TypeError, ValueError):
+        except TypeError, ValueError:
             raise InvalidFrameError(f"size is two whole numbers, not {frame.size!r}") from None
     # An array gathers its own strided pixels far quicker than a memoryview does.
     raw.data = data if isinstance(data, bytes) else getattr(data, "tobytes", view.tobytes)()

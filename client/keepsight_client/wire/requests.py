@@ -4,7 +4,7 @@ import operator
 import os
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import SupportsFloat, SupportsIndex, TypeAlias
+from typing import SupportsFloat, SupportsIndex
 
 from keepsight.v1 import tracking_pb2 as pb
 from keepsight_client.errors import (
@@ -17,10 +17,10 @@ from keepsight_client.frames import Codec, Detection
 from keepsight_client.wire.detections import detections_message, fill_box
 from keepsight_client.wire.frames import microseconds
 
-BoxLike: TypeAlias = Iterable[SupportsFloat]
-SizeLike: TypeAlias = tuple[SupportsIndex, SupportsIndex]
+type BoxLike = Iterable[SupportsFloat]
+type SizeLike = tuple[SupportsIndex, SupportsIndex]
 
-CODECS: dict[Codec | None, "pb.Codec.ValueType"] = {
+CODECS: dict[Codec | None, pb.Codec.ValueType] = {
     None: pb.CODEC_IMAGES,
     "h264": pb.CODEC_H264,
     "h265": pb.CODEC_H265,
@@ -170,7 +170,7 @@ def _fill_max_size(message: pb.Size, size: SizeLike) -> None:
 
 
 def _open(
-    session_id: str | None, mode: "pb.OpenMode.ValueType", settings: pb.SessionSettings | None
+    session_id: str | None, mode: pb.OpenMode.ValueType, settings: pb.SessionSettings | None
 ) -> pb.Open:
     holder_id = os.urandom(_HOLDER_ID_BYTES).hex()
     with reraise_as(InvalidSettingsError, "a session id is text"):

@@ -4,7 +4,7 @@ import hashlib
 import re
 import ssl
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ..errors import Reason, Refusal, StartupError
 from ..network import Address
@@ -16,7 +16,7 @@ if TYPE_CHECKING:  # the supervisor reads the secrets, and has no other use for 
 ANONYMOUS = "anonymous"
 _TOKEN = re.compile(r"(?P<token>[!-~]+)(?P<read_only>\s+read-only)?")
 
-Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+type Context = "grpc.aio.ServicerContext[Any, Any]"
 
 
 class Caller(NamedTuple):
@@ -47,7 +47,7 @@ class Access:
             return len({each.principal for each in self._callers.values()}) > 1
         return bool(self._client_authority)
 
-    def credentials(self) -> "grpc.ServerCredentials | None":
+    def credentials(self) -> grpc.ServerCredentials | None:
         import grpc
 
         if not self._certificate:

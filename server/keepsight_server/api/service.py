@@ -71,7 +71,7 @@ class TrackingService:
 
     def _unary(
         self, answer: Callable[[Caller, Any], Awaitable[Message]], request_type: type[Message]
-    ) -> "grpc.RpcMethodHandler[Any, Any]":
+    ) -> grpc.RpcMethodHandler[Any, Any]:
         async def call(request: Message, context: Context) -> bytes:
             try:
                 return (await answer(self._access.caller(context), request)).SerializeToString()

@@ -19,7 +19,7 @@ class WatchWriter:
         """Once it is done, or cancelled, no further write begins."""
         self._context = context
         self._backlog = backlog
-        self._write: Generator[Any, None, None] | None = None
+        self._write: Generator[Any] | None = None
         self._is_closing = False
 
     def begin(self, response: bytes) -> None:

@@ -2,7 +2,7 @@
 
 from bisect import bisect_right
 from collections import deque
-from typing import Generic, Protocol, TypeVar
+from typing import Protocol
 
 from keepsight_trackers import Frame
 
@@ -19,10 +19,7 @@ class _Encoded(Protocol):
     def data(self) -> bytes: ...
 
 
-F = TypeVar("F", bound=_Encoded)
-
-
-class FrameHistory(Generic[F]):
+class FrameHistory[F: _Encoded]:
     """Encoded frames, in groups of pictures (GOPs). A still image is a GOP of one.
 
     Pictures that would be slow to decode again are kept beside them.

@@ -1,11 +1,9 @@
 """Pairs the server's enums with the protocol's, by the names of their members."""
 
 from enum import StrEnum
-from typing import Any, Generic, TypeVar
+from typing import Any
 
 from google.protobuf.descriptor import EnumDescriptor
-
-E = TypeVar("E", bound=StrEnum)
 
 
 def short_names(enum: EnumDescriptor) -> dict[int, str]:
@@ -15,7 +13,7 @@ def short_names(enum: EnumDescriptor) -> dict[int, str]:
     return {value.number: value.name.removeprefix(prefix).lower() for value in values}
 
 
-class EnumMap(Generic[E]):
+class EnumMap[E: StrEnum]:
     def __init__(self, plain: type[E], protocol: EnumDescriptor) -> None:
         """Raises ValueError if the protocol has a member that the server lacks."""
         self.members = {number: plain(name) for number, name in short_names(protocol).items()}

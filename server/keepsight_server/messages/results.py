@@ -129,7 +129,7 @@ def read_target(message: pb.Target) -> TargetResult:
     )
 
 
-def read_origin(number: "pb.TargetOrigin.ValueType") -> Origin:
+def read_origin(number: pb.TargetOrigin.ValueType) -> Origin:
     return _ORIGINS.get(number, Origin.CALLER)
 
 

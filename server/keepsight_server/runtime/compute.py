@@ -7,9 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from queue import SimpleQueue
 from time import monotonic
-from typing import Any, NamedTuple, TypeVar
-
-T = TypeVar("T")
+from typing import Any, NamedTuple
 
 MAX_THREADS = 8
 _SHARED_THREADS = 4  # the others are for principals that have no job running
@@ -87,7 +85,7 @@ class ComputePool:
         self._busy_seconds = 0.0
         self._add_thread()
 
-    def run(
+    def run[T](
         self,
         work: Callable[[], T],
         principal: str = "",

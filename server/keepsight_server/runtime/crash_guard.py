@@ -2,13 +2,10 @@
 
 from collections import Counter
 from collections.abc import Callable, Sequence
-from typing import TypeVar
 
 from ..errors import Failure, Reason, Refusal
 from ..media.frames import EncodedFrame
 from .crashes import NO_FRAME, FrameMark, FramesInProgress
-
-T = TypeVar("T")
 
 _CRASHES_TO_REFUSE_FRAME = 2
 _REPEATS_TO_REFUSE_SESSION = 3  # crashes on work that had been in progress at a crash before
@@ -45,7 +42,7 @@ class CrashGuard:
             return Failure(Reason.CORRUPT_FRAME, message)
         return None
 
-    def watch(self, job: Callable[[], T]) -> T:
+    def watch[T](self, job: Callable[[], T]) -> T:
         """Runs a job on the calling thread, so that a crash in it can be traced to its frame."""
         slot = self._slot = self._in_progress.claim_slot()
         self._in_progress.note(slot, self._digest, self._frame_id, NO_FRAME)

@@ -2,14 +2,11 @@
 
 import asyncio
 from collections.abc import Callable
-from typing import TypeVar
 
 from ..session.session import Session
 from .compute import ComputePool
 from .crash_guard import CrashGuard
 from .memory import MemoryAccount
-
-T = TypeVar("T")
 
 
 class SessionExecutor:
@@ -34,7 +31,7 @@ class SessionExecutor:
         self._in_use = asyncio.Lock()
         self._closed = False
 
-    async def run_inline(self, job: Callable[[], T]) -> T:
+    async def run_inline[T](self, job: Callable[[], T]) -> T:
         """For a job that takes less time than handing it to another thread."""
         await self._in_use.acquire()
         try:
@@ -42,7 +39,7 @@ class SessionExecutor:
         finally:
             self._end_job()
 
-    async def run_on_thread(self, job: Callable[[], T]) -> T:
+    async def run_on_thread[T](self, job: Callable[[], T]) -> T:
         await self._in_use.acquire()
         self._account.begin_job()
         isolated = self._guard.needs_isolation

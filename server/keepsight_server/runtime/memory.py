@@ -67,13 +67,13 @@ class MemoryBudget:
         self._closed_any = False
         meter.set(metrics.MEMORY_BUDGET, limit_bytes)
 
-    def open_account(self, session: MemoryUser, reservations: "Reservations") -> "MemoryAccount":
+    def open_account(self, session: MemoryUser, reservations: Reservations) -> MemoryAccount:
         account = MemoryAccount(self, session, reservations)
         self._accounts.add(account)
         account.settle(recount=True)
         return account
 
-    def close_account(self, account: "MemoryAccount") -> None:
+    def close_account(self, account: MemoryAccount) -> None:
         self._accounts.remove(account)
         self._closed_any = True
         self._publish()

@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 from time import monotonic
-from typing import TypeVar
 
 from ..errors import DrainReason, Failure, Reason, Redirect, Refusal, internal_fault
 from ..media.frames import EncodedFrame
@@ -32,8 +31,6 @@ from .interface import (
 )
 from .opening import HeldSession
 from .resources import WorkerResources
-
-T = TypeVar("T")
 
 _CHECKPOINT_SECONDS = 1.0
 _STORE_RETRY_SECONDS = 0.25
@@ -244,7 +241,7 @@ class SessionRunner:
                 await self._sender.respond(held)
             await self._respond(await self._compute(partial(self._handle, [Flush()])))
 
-    def _compute(self, job: Callable[[], T]) -> Awaitable[T]:
+    def _compute[T](self, job: Callable[[], T]) -> Awaitable[T]:
         return self._executor.run_on_thread(partial(self._guard.watch, job))
 
     def _handle_next(self) -> list[Response]:

@@ -140,7 +140,7 @@ class PendingCommand:
         return SavedCommand(self.command, state, self.frame_id, self.drawn_at, carried_box)
 
     @classmethod
-    def restore(cls, saved: SavedCommand) -> "PendingCommand":
+    def restore(cls, saved: SavedCommand) -> PendingCommand:
         return cls(saved.command, saved.state, saved.frame_id, saved.drawn_at)
 
 

@@ -1,19 +1,17 @@
 """The newest results, kept so that a resend is answered and not done twice."""
 
 from collections.abc import Iterable
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 from ..limits import MAX_IN_FLIGHT
 from .clock import now_unix_us, seconds_since
 from .results import CommandResult
 
-T = TypeVar("T")
-
 _MAX_CONTROL_RESULTS = 1024
 _CONTROL_RESULT_SECONDS = 300
 
 
-class ResultCache(dict[int, T]):
+class ResultCache[T](dict[int, T]):
     """Results by the id of their frame or command, oldest first."""
 
     def keep(self, key: int, result: T) -> None:

@@ -74,7 +74,7 @@ class Timing(NamedTuple):
     track_us: int = 0
 
     @classmethod
-    def of(cls, queue_seconds: float, decode_seconds: float, track_seconds: float) -> "Timing":
+    def of(cls, queue_seconds: float, decode_seconds: float, track_seconds: float) -> Timing:
         return cls(
             int(min(queue_seconds, _MAX_STAGE_SECONDS) * 1e6),
             int(min(decode_seconds, _MAX_STAGE_SECONDS) * 1e6),

@@ -38,7 +38,7 @@ class SavedTimeline(NamedTuple):
     last_time_us: int | None = None
     """The capture time that the next frame's is measured from."""
 
-    def clock_only(self) -> "SavedTimeline":
+    def clock_only(self) -> SavedTimeline:
         """For any resume but an exact one, after which the recent frames are out of reach."""
         return SavedTimeline(self.seconds, self.interval_seconds)
 

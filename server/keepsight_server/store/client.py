@@ -6,14 +6,11 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from time import monotonic
-from typing import TypeVar
 
 from ..errors import Reason, Refusal
 from ..telemetry import metrics
 from ..telemetry.logs import log
 from .base import Store, StoreError, StoreFullError
-
-T = TypeVar("T")
 
 _RETRY_SECONDS = 0.5
 _READ_THREADS = 2
@@ -60,11 +57,11 @@ class StoreClient:
         """For how long this worker has been running with the store up."""
         return monotonic() - self._up_since if self._retry_at is None else 0.0
 
-    async def read(self, operation: Callable[[Store], T]) -> T:
+    async def read[T](self, operation: Callable[[Store], T]) -> T:
         """Reads have threads of their own, so that a listing never delays a command."""
         return await self._call(self._readers, operation)
 
-    async def write(self, operation: Callable[[Store], T]) -> T:
+    async def write[T](self, operation: Callable[[Store], T]) -> T:
         """Writes run in order. Only they show that the store is back, since a replica reads too."""
         result = await self._call(self._writer, operation)
         if self._retry_at is not None and not self.backing_off:
@@ -87,12 +84,12 @@ class StoreClient:
         self._writer.shutdown(cancel_futures=True)
         self._store.close()
 
-    async def _call(self, threads: ThreadPoolExecutor, operation: Callable[[Store], T]) -> T:
+    async def _call[T](self, threads: ThreadPoolExecutor, operation: Callable[[Store], T]) -> T:
         if self.backing_off:
             raise StoreUnavailable
         return await asyncio.get_running_loop().run_in_executor(threads, self._run, operation)
 
-    def _run(self, operation: Callable[[Store], T]) -> T:
+    def _run[T](self, operation: Callable[[Store], T]) -> T:
         if self.backing_off:  # it failed while this call was queued
             raise StoreUnavailable
         try:

@@ -5,12 +5,10 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from .base import StoreError, StoreFullError
 from .sqlite_files import DatabaseFiles
-
-T = TypeVar("T")
 
 IN_MEMORY = Path(":memory:")
 
@@ -54,7 +52,7 @@ class Database:
         """Runs a statement inside `transact`, and returns the number of rows that it changed."""
         return self._connection.execute(statement, values).rowcount
 
-    def transact(self, work: Callable[[], T], growth: int | None = None) -> T:
+    def transact[T](self, work: Callable[[], T], growth: int | None = None) -> T:
         """Runs a transaction. One that adds `growth` bytes is refused before the disk is full.
 
         Any other may use the reserve, so that deleting works when nothing else does.
@@ -147,7 +145,7 @@ class Database:
             raise
         self._connection = connection
 
-    def _commit(self, work: Callable[[], T]) -> T:
+    def _commit[T](self, work: Callable[[], T]) -> T:
         with self._connection:
             self._connection.execute("BEGIN IMMEDIATE")
             return work()

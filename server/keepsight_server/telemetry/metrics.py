@@ -111,14 +111,14 @@ class SharedMetrics:
     def __init__(self, workers: int) -> None:
         self._rows = [multiprocessing.RawArray("d", _ROW_WIDTH) for _ in range(workers)]
 
-    def meters(self) -> list["Meter"]:
+    def meters(self) -> list[Meter]:
         return [Meter(memoryview(row).cast("B").cast("d")) for row in self._rows]
 
 
 class Meter:
     """One worker's row. Its threads may all write: the GIL is not given up inside a `+=`."""
 
-    def __init__(self, cells: "memoryview[float]") -> None:
+    def __init__(self, cells: memoryview[float]) -> None:
         self._cells = cells
 
     def add(self, metric: Metric, value: str = "", amount: float = 1) -> None:

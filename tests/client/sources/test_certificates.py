@@ -1,5 +1,6 @@
 """A camera is sent nothing, least of all its password, until its certificate has been checked."""
 
+import base64
 import http.server
 
 import pytest
@@ -75,10 +76,49 @@ def test_a_playlist_cannot_lead_to_an_unchecked_server(certificates, camera, req
         trusted = certificates.server_cert, certificates.server_key
         with serving(streaming(playlist + b"#EXT-X-ENDLIST\n"), trusted) as url:
             url = f"https://{login}{url.partition('@')[2]}.m3u8"
-            with pytest.raises(SourceError, match=r"playlist.*verify=False"):
+            with pytest.raises(SourceError, match=r"playlist.*certificate"):
                 open_source(url, timeout=30, ca_file=certificates.ca)
             assert not requests
             assert gives_a_keyframe(url, verify=False)
+
+
+def test_a_playlist_is_read_whole_from_a_trusted_server_with_a_login(tmp_path, certificates):
+    video = write_video(tmp_path / "video.ts", pictures=PICTURES[:10]).read_bytes()
+    lines = ["#EXTM3U", "#EXT-X-TARGETDURATION:1", "#EXTINF:1,", f"#EXT-X-BYTERANGE:{len(video)}@7"]
+    playlist = "\n".join([*lines, "part.ts", "#EXT-X-ENDLIST\n"]).encode()
+    files = {"/moved/list.m3u8": playlist, "/moved/part.ts": b"padding" + video}
+    login = f"Basic {base64.b64encode(f'admin:{PASSWORD}'.encode()).decode()}"
+
+    class Site(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            known = self.headers["Authorization"] == login
+            start = int(self.headers.get("Range", "bytes=0-")[6:].partition("-")[0])
+            body = files.get(self.path, b"")[start:] if known else b""
+            self.send_response(200 if body else 302 if known else 401)
+            self.send_header("WWW-Authenticate", 'Basic realm="camera"')
+            self.send_header("Content-Type", "application/vnd.apple.mpegurl")
+            self.send_header("Content-Length", str(len(body)))
+            if known and not body:
+                self.send_header("Location", "/moved/list.m3u8")
+            self.end_headers()
+            self.wfile.write(body)
+
+    with (
+        serving(Site, (certificates.server_cert, certificates.server_key)) as url,
+        open_source(url, timeout=30, ca_file=certificates.ca) as source,
+    ):
+        assert len(list(source)) == 10
+
+
+def test_a_playlist_cannot_name_a_local_file(tmp_path, certificates):
+    video = write_video(tmp_path / "video.ts", pictures=PICTURES[:10])
+    playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n#EXTINF:1,\n{video.as_uri()}\n#EXT-X-ENDLIST\n"
+    trusted = certificates.server_cert, certificates.server_key
+    with (
+        serving(streaming(playlist.encode()), trusted) as url,
+        pytest.raises(SourceError, match="not on https"),
+    ):
+        open_source(f"{url}.m3u8", timeout=30, ca_file=certificates.ca)
 
 
 def test_rtsps_needs_a_trusted_authority(tmp_path, certificates):

@@ -285,6 +285,13 @@ def test_a_camera_that_sends_no_idr_gives_pictures(tmp_path, codec, settings, ch
     assert len(pictures) >= 15
 
 
+def test_a_tag_that_is_not_utf_8_does_no_harm(tmp_path):
+    video = write_video(tmp_path / "video.mkv")
+    video.write_bytes(video.read_bytes().replace(b"Lavf", b"Caf\xe9"))
+    with open_source(str(video)) as source:
+        assert len(list(source)) == len(PICTURES)
+
+
 def test_a_file_url_names_a_local_file(tmp_path):
     file = shutil.move(write_video(tmp_path / "a.mp4", pictures=SMALL[:2]), tmp_path / "a b.mp4")
     for url in (file.as_uri(), f"file://{file}", f"file:{file}"):

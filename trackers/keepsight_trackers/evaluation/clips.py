@@ -34,7 +34,7 @@ class Clip:
         """How many boxes a tracker has to give: the size of the job."""
         return sum(map(len, self.targets))
 
-    def first(self, frames: int) -> "Clip":
+    def first(self, frames: int) -> Clip:
         """The same clip with only the first frames of each target."""
         return replace(self, targets=tuple(target.first(frames) for target in self.targets))
 

@@ -33,7 +33,7 @@ class Footage:
     images: tuple[Path, ...] = ()
 
     @classmethod
-    def find(cls, folder: Path) -> "Footage":
+    def find(cls, folder: Path) -> Footage:
         videos = _files(folder, _VIDEO_SUFFIXES)
         videos = [video for video in videos if video.stem == "video"] or videos
         for name in _IMAGE_FOLDERS:
@@ -96,10 +96,10 @@ def _open_video(path: Path) -> cv2.VideoCapture:
 def _axis_to_flip(video: Path) -> tuple[int, ...]:
     """OpenCV applies a video's rotation tag, but takes a mirror in it for a further half turn."""
     try:
-        with av.open(str(video.resolve()), metadata_errors="replace") as container:
+        with av.open(str(video.resolve())) as container:
             matrix = next(container.decode(video=0)).side_data[SideData.DISPLAYMATRIX]
             a, b, _, c, d = struct.unpack_from("5i", bytes(matrix))
-    except (av.FFmpegError, StopIteration, KeyError):
+    except av.FFmpegError, StopIteration, KeyError:
         return ()
     if a * d >= b * c:
         return ()

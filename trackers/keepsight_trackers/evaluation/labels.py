@@ -36,7 +36,7 @@ class Truth:
     def stop(self) -> int:
         return self.start + len(self)
 
-    def first(self, frames: int) -> "Truth":
+    def first(self, frames: int) -> Truth:
         return Truth(self.id, self.start, self.boxes[:frames], self.visibility[:frames])
 
 

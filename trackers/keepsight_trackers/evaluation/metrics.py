@@ -110,7 +110,7 @@ def score(runs: Sequence[tuple[Truth, Track]]) -> Score:
     judged = visible | hidden
     cuts = np.flatnonzero(~scored)[1:]
     by_target = (np.split(mask, cuts) for mask in (in_view, hidden, on_target))
-    recovered = np.concatenate(list(map(recovered_returns, *by_target)))
+    recovered = np.concatenate(list(map(recovered_returns, *by_target, strict=True)))
 
     def over_targets(values: NDArray[Any], counted: Mask) -> Floats:
         weights = 1 / np.bincount(target[counted])[target[counted]]

@@ -60,7 +60,7 @@ def markdown_table(rows: Sequence[dict[str, str]]) -> list[str]:
     body = [[row[name].replace("|", r"\|") for name in names] for row in rows]
     widths = [max(map(len, column)) for column in zip(names, *body, strict=True)]
     lines = [names, ["-" * width for width in widths], *body]
-    return [f"| {' | '.join(map(str.ljust, cells, widths))} |" for cells in lines]
+    return [f"| {' | '.join(map(str.ljust, cells, widths, strict=True))} |" for cells in lines]
 
 
 def _cells(scored: Score, per_clip: bool) -> dict[str, str]:

@@ -28,7 +28,7 @@ class Table:
     rows: dict[int, list[str]]
 
     @classmethod
-    def read(cls, path: Path) -> "Table":
+    def read(cls, path: Path) -> Table:
         """Reads cells set apart by commas, semicolons, tabs or spaces, and skips blank lines.
 
         Numbers may have decimal commas, where those cannot be taken for anything else.

@@ -25,7 +25,7 @@ class Track:
     cpu_ms: NDArray[np.float64]
 
     @classmethod
-    def blank(cls, frames: int) -> "Track":
+    def blank(cls, frames: int) -> Track:
         boxes, unknown = np.full((frames, 4), np.nan), np.full(frames, np.nan)
         return cls(boxes, np.zeros(frames, np.bool_), unknown, unknown.copy())
 

@@ -1,17 +1,15 @@
 """How every hot loop is compiled."""
 
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any, cast
 
 import numba
-
-F = TypeVar("F", bound=Callable[..., Any])
 
 # All of fast-math but the assumption that no NaN or infinity occurs.
 _FAST_MATH = {"nsz", "arcp", "contract", "afn", "reassoc"}
 
 
-def kernel(signature: str) -> Callable[[F], F]:
+def kernel[F: Callable[..., Any]](signature: str) -> Callable[[F], F]:
     """Compiles at import, for that one signature, so that no frame ever waits for the compiler.
 
     A kernel may call only kernels of its own file: the disk cache does not notice a change

@@ -1,7 +1,5 @@
 """What detections have said of one target: where it is heading, and whether it is real."""
 
-from __future__ import annotations
-
 from keepsight_trackers.box import Box
 from keepsight_trackers.detection import MatchingSettings
 from keepsight_trackers.parts.filters.kalman import ConstantVelocity

@@ -1,7 +1,5 @@
 """One target's life: its state from frame to frame, whichever algorithm looks for it."""
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace

@@ -21,13 +21,11 @@ def viewed_replies(
     source: Source,
     frames: Iterable[Frame],
     frame_count: int | None,
-) -> Iterator[Generator[Reply, None, None]]:
+) -> Iterator[Generator[Reply]]:
     """A camera is live at once. A file waits on its first picture until a visitor plays it."""
     if source.live:
         own = OwnSession(session.id, source.name, playback=None)
-        stream: AbstractContextManager[Generator[Reply, None, None]] = closing(
-            session.stream(frames)
-        )
+        stream: AbstractContextManager[Generator[Reply]] = closing(session.stream(frames))
     else:
         playback = Playback(frame_count / source.rate if frame_count else None, paused=True)
         own = OwnSession(session.id, Path(source.name).name or source.name, playback)

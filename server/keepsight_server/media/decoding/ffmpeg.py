@@ -91,7 +91,7 @@ class DecodingContext(ABC):
             with suppress(av.FFmpegError):
                 self._ffmpeg.decode(self._packet([unit]))
 
-    def _packet(self, units: list[bytes]) -> "av.Packet[Any]":
+    def _packet(self, units: list[bytes]) -> av.Packet[Any]:
         packet = padded_packet(START_CODE.join([b"\0", *units]))
         packet.pts = self._position
         return packet
@@ -172,7 +172,7 @@ class H265Context(DecodingContext):
         return picture.is_corrupt and not before
 
 
-def padded_packet(data: bytes) -> "av.Packet[Any]":
+def padded_packet(data: bytes) -> av.Packet[Any]:
     # FFmpeg reads a little past a packet's end, and `Packet(data)` would leave no room for that.
     packet: av.Packet[Any] = av.Packet(len(data))
     packet.update(data)

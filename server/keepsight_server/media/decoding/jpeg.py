@@ -132,7 +132,7 @@ def _fast_colorspace(jpeg: bytes) -> str | None:
     """None for CMYK, a rare chroma layout or a sloppy header."""
     try:
         return _FAST_COLORSPACES[simplejpeg.decode_jpeg_header(jpeg)[2]]
-    except (ValueError, KeyError):
+    except ValueError, KeyError:
         return None
 
 

@@ -63,7 +63,7 @@ class PacketReader:
         """The newest set of each type and id, in an order that a decoder accepts."""
         return [unit for _, unit in sorted(self._parameter_sets.items())]
 
-    def copy(self) -> "PacketReader":
+    def copy(self) -> PacketReader:
         twin = PacketReader(self._syntax)
         twin.sequence = self.sequence
         twin._parameter_sets = dict(self._parameter_sets)

@@ -62,7 +62,7 @@ class VideoDecoder:
         """About how much memory the decoder holds now."""
         return self.needed_bytes if self._context else 0
 
-    def fork(self) -> "VideoDecoder":
+    def fork(self) -> VideoDecoder:
         """A separate decoder that knows this one's parameter sets, and holds no pictures."""
         twin = VideoDecoder(self._codec)
         twin._reader = self._reader.copy()

@@ -34,7 +34,7 @@ class ColourView(NamedTuple):
     side: float
 
     @classmethod
-    def around(cls, frame: Frame, box: Box, reach_x: float, reach_y: float) -> "ColourView":
+    def around(cls, frame: Frame, box: Box, reach_x: float, reach_y: float) -> ColourView:
         """Covers every particle within these reaches."""
         across, down = 2 * reach_x + 1.2, 2 * reach_y + 1.2
         side = min(_SIDE, _LARGEST_VIEW / max(across, down))

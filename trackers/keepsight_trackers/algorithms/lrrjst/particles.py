@@ -4,8 +4,6 @@ A particle is a row (x, y, scale, rotation, aspect, skew), relative to a pose: t
 sides of its box, scale and aspect are logarithms, and rotation and skew are in radians.
 """
 
-from __future__ import annotations
-
 import math
 from collections.abc import Sequence
 from typing import NamedTuple

@@ -38,7 +38,7 @@ class PoseView(NamedTuple):
     shape: Floats
 
     @classmethod
-    def of(cls, frame: Frame, around: Neighbourhood, pose: Pose, particle: Floats) -> "PoseView":
+    def of(cls, frame: Frame, around: Neighbourhood, pose: Pose, particle: Floats) -> PoseView:
         side = 8 * GRID
         cells = hog(cut(frame, pose.moved(particle), (side, side), side, grey=True))[..., :27]
         shape = cells.reshape(GRID, 2, GRID, -1).transpose(0, 2, 1, 3).reshape(PATCHES, -1)
@@ -97,5 +97,4 @@ class Templates(Stateful):
 
 
 def _unit_rows(rows: Floats) -> Floats:
-    scaled: Floats = rows / np.sqrt((rows * rows).sum(axis=1, keepdims=True) + 1e-2)
-    return scaled
+    return np.asarray(rows / np.sqrt((rows * rows).sum(axis=1, keepdims=True) + 1e-2), np.float32)

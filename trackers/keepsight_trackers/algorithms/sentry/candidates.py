@@ -98,4 +98,4 @@ def _outside(
         for column in range(CELLS):
             if x < (column + 0.5) / CELLS < x + width and y < (row + 0.5) / CELLS < y + height:
                 others[row, column] -= _RULED_OUT
-    return others, centres.max() - others.max()
+    return others, float(centres.max() - others.max())

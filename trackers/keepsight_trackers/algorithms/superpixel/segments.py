@@ -1,7 +1,5 @@
 """The superpixels of a region, and how alike two sets of them are."""
 
-from __future__ import annotations
-
 from collections.abc import Sequence
 from typing import NamedTuple, cast
 

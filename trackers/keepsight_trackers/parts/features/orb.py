@@ -29,7 +29,7 @@ class Points(NamedTuple):
     descriptors: Descriptors
     """Rows of 256 bits."""
 
-    def only(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> "Points":
+    def only(self, rows: NDArray[np.bool_] | NDArray[np.intp]) -> Points:
         return Points(self.places[rows], self.descriptors[rows])
 
 

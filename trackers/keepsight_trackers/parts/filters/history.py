@@ -27,7 +27,7 @@ class Quality(NamedTuple):
     apce: float
 
     @classmethod
-    def of(cls, peak: float, response: Floats) -> "Quality":
+    def of(cls, peak: float, response: Floats) -> Quality:
         return cls(max(peak, _TINY), max(apce(response), _TINY))
 
     def exceeds(self, peak: float, apce: float) -> bool:

@@ -15,7 +15,7 @@ import numpy as np
 from keepsight_trackers.algorithm import Algorithm, Context, Sighting
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parameters import P
+from keepsight_trackers.parameters import Parameters
 from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.features.histogram import colour_bins, histogram
 from keepsight_trackers.parts.filters.response import clamp, logistic
@@ -59,7 +59,7 @@ class _Look(NamedTuple):
     layout: Floats
 
     @classmethod
-    def of(cls, frame: Frame, box: Box) -> "_Look":
+    def of(cls, frame: Frame, box: Box) -> _Look:
         view = _in_ycc(frame.patch(box.grown(2), _RING.shape))
         bins = colour_bins(view, _BITS)
         stripes = [histogram(bins[stripe].copy(), _EVENLY, 8**_BITS) for stripe in _STRIPES]
@@ -130,7 +130,7 @@ class DriftCheck(Stateful):
         return min(math.log((to_scene + _NOISE) / (min(to_target) + _NOISE)), 0.0)
 
 
-class DriftChecked(Algorithm[P]):
+class DriftChecked[P: Parameters](Algorithm[P]):
     """An algorithm whose sightings are flagged, and still followed, when they seem to be adrift."""
 
     drift_limit: ClassVar[float] = -0.8

@@ -1,0 +1,70 @@
+"""Fetches an HLS playlist over HTTPS, and what it names, on FFmpeg's behalf.
+
+FFmpeg would check the segments' servers against authorities that most systems keep elsewhere,
+whatever the caller trusts.
+"""
+
+import http.client
+import io
+import ssl
+import urllib.parse
+import urllib.request
+
+import av
+from av.container import InputContainer
+
+from keepsight_client.common.redaction import redact_url
+from keepsight_client.errors import SourceError
+
+_LARGEST_SEGMENT = 2**28
+
+
+class Playlist:
+    def __init__(self, url: str, timeout: float, tls: ssl.SSLContext) -> None:
+        self._name, self._url, self._timeout = redact_url(url), url, timeout
+        self._logins = urllib.request.HTTPPasswordMgrWithDefaultRealm()
+        self._opener = urllib.request.build_opener(
+            urllib.request.HTTPSHandler(context=tls),
+            urllib.request.HTTPDigestAuthHandler(self._logins),
+            urllib.request.HTTPBasicAuthHandler(self._logins),
+        )
+
+    def open(self) -> InputContainer:
+        _, redirected = self._fetch(self._url, {})  # The names in a playlist are relative to this.
+        return av.open(
+            redirected,
+            format="hls",
+            container_options={"http_persistent": "0"},
+            timeout=self._timeout,
+            io_open=lambda url, _, options: io.BytesIO(self._fetch(url, options)[0]),
+        )
+
+    def _fetch(self, url: str, options: dict[str, str]) -> tuple[bytes, str]:
+        """The body, and the URL that it came from."""
+        if not url.startswith("https://"):
+            raise SourceError(f"{self._name} names a segment that is encrypted or not on https://")
+        headers = {}
+        if "end_offset" in options:
+            headers["Range"] = f"bytes={options['offset']}-{int(options['end_offset']) - 1}"
+        try:
+            request = urllib.request.Request(self._without_login(url), headers=headers)
+            with self._opener.open(request, timeout=self._timeout) as response:
+                body = response.read(_LARGEST_SEGMENT + 1)
+        except (http.client.HTTPException, ValueError) as error:
+            cause = type(error).__name__  # Its message may quote a token in the URL.
+        except OSError as error:
+            cause = str(error)
+        else:
+            if len(body) <= _LARGEST_SEGMENT:
+                return body, response.url
+            cause = f"a segment is over {_LARGEST_SEGMENT >> 20} MiB"
+        raise SourceError(f"cannot fetch from the playlist {self._name}: {cause}")
+
+    def _without_login(self, url: str) -> str:
+        """The login is kept, and given only to its own server when that asks."""
+        parts = urllib.parse.urlsplit(url)
+        login, _, host = parts.netloc.rpartition("@")
+        if login:
+            user, _, password = map(urllib.parse.unquote, login.partition(":"))
+            self._logins.add_password(None, f"https://{host}", user, password)
+        return parts._replace(netloc=host).geturl()
