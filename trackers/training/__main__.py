@@ -4,14 +4,16 @@ import argparse
 import os
 import sys
 import zlib
+from concurrent.futures import Executor, ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 
-from keepsight_trackers.evaluation import EvaluationError, find_clips
+from keepsight_trackers.evaluation import Clip, EvaluationError, find_clips
 from training.batches import Sampler
+from training.feed import Feed
 from training.loop import WEIGHTS_FILE, Run
 from training.sources import Subject, read_clip, read_stills
 
@@ -26,20 +28,23 @@ def _arguments() -> argparse.Namespace:
     add("--steps", type=int, default=36_000, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
     add("--threads", type=int, default=os.cpu_count(), help="default: one for each core")
-    add("--bfloat16", action="store_true", help="faster on a CPU that has such instructions")
+    add("--replay", type=int, default=0, help="earlier batches to show again in each step")
+    add("--workers", type=int, default=0, help="processes that draw the views; default: none")
+    add("--device", choices=["cpu", "cuda"], default="cpu", help="default: %(default)s")
+    add("--bfloat16", action="store_true", help="faster on a device that has such instructions")
     return parser.parse_args()
 
 
-def _read_clips(folders: list[Path], held_out: list[str]) -> list[Subject]:
+def _read_clips(folders: list[Path], held_out: list[str], pool: Executor) -> list[Subject]:
     clips = [clip for folder in folders for clip in find_clips(folder)]
     for name in set(held_out) - {clip.name for clip in clips}:
         raise EvaluationError(f"there is no clip called {name} to hold out")
-    return [
-        subject
-        for clip in clips
-        if clip.name not in held_out
-        for subject in read_clip(clip, np.random.default_rng(zlib.crc32(str(clip).encode())))
-    ]
+
+    def subjects(clip: Clip) -> list[Subject]:
+        return read_clip(clip, np.random.default_rng(zlib.crc32(str(clip).encode())))
+
+    read = pool.map(subjects, [clip for clip in clips if clip.name not in held_out])
+    return [subject for of_clip in read for subject in of_clip]
 
 
 def main() -> None:
@@ -47,17 +52,20 @@ def main() -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(arguments.threads)
     torch.set_flush_denormal(True)
+    torch.backends.cudnn.benchmark = True
     try:
-        tracked = _read_clips(arguments.clips, arguments.hold_out)
-        stills = [subject for folder in arguments.stills for subject in read_stills(folder)]
+        with ThreadPoolExecutor(arguments.threads) as pool:
+            tracked = _read_clips(arguments.clips, arguments.hold_out, pool)
+            stills = [still for folder in arguments.stills for still in read_stills(folder, pool)]
     except (EvaluationError, OSError) as error:
         sys.exit(f"error: {error}")
     if len(tracked) < 2 and len(stills) < 2:
         sys.exit("error: training needs at least two targets in --clips or two objects in --stills")
     print(f"{len(tracked)} targets of clips and {len(stills)} objects of stills", flush=True)
     arguments.output.mkdir(parents=True, exist_ok=True)
-    run = Run(arguments.output, arguments.seed, arguments.bfloat16)
-    run.train(Sampler(tracked, stills), arguments.steps)
+    feed = Feed(Sampler(tracked, stills), arguments.seed, arguments.workers, arguments.replay)
+    run = Run(arguments.output, arguments.seed, torch.device(arguments.device), arguments.bfloat16)
+    run.train(feed, arguments.steps)
     print(f"wrote {arguments.output / WEIGHTS_FILE}")
 
 

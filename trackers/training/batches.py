@@ -11,7 +11,7 @@ from numpy.random import Generator
 from torch import Tensor
 
 from keepsight_trackers.box import Box
-from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS, GREY
+from keepsight_trackers.parts.network.layout import CROP, FOREGROUND_CELLS
 from training.camera_effects import Look
 from training.canvas import in_view
 from training.geometry import Jitter
@@ -19,18 +19,19 @@ from training.look_alikes import CutOuts, coloured_like, in_dark_clothes
 from training.sources import Subject, pick
 from training.views import Actor, Props, Shoot, View
 
-PAIRS = 8
+_PAIRS, VIEWS = 8, 3
 """A batch has this many pairs of look-alikes, and three views of each subject."""
-VIEWS = 3
+BATCH_VIEWS = 2 * _PAIRS * VIEWS
 
 _WALKER_SHARE, _WALKER_SLIMNESS, _DARK_CLOTHES_SHARE = 0.2, 1.9, 0.5
 _SAME_COLOURS_SHARE = 0.55
-_CLIP_SHARE = 0.4
+_CLIP_SHARE = 0.33
+_TILTED_SHARE, _QUARTER_TURNED_SHARE = 0.2, 0.35
 _MASKED_SHARE = 0.91
 _CROWD_POWER = -0.5
 """A clip of many targets is drawn more often than a clip of one, but not in proportion."""
 _TEMPLATE_ERROR = Jitter(0.012, 0.04, 0.03)
-_NO_RECENT_SHARE, _WRONG_RECENT_SHARE, _OUTDATED_FIRST_SHARE = 0.12, 0.05, 0.1
+_NO_RECENT_SHARE, _WRONG_RECENT_SHARE, _OUTDATED_FIRST_SHARE = 0.12, 0.08, 0.1
 _LEAST_VISIBLE, _LEAST_REMEMBERED = 0.25, 0.35
 _FRESHNESS = 0.4, 1.6
 """Is capped at 1. A tracker's recent template is a running mean that began as the first."""
@@ -40,7 +41,8 @@ _NOWHERE = Box(0.3 * CROP, 0.3 * CROP, 0.4 * CROP, 0.4 * CROP)
 class Batch(NamedTuple):
     """Boxes are corners in shares of the crop. Each question is one run of the head."""
 
-    pixels: Tensor
+    pictures: Tensor
+    """Bytes, which are a quarter as much to hand from a worker to the device."""
     foreground: Tensor
     subject_boxes: Tensor
     """Of each view's own subject, slightly off, as a tracker's boxes are."""
@@ -79,12 +81,10 @@ class Sampler:
     def batch(self, random: Generator) -> Batch:
         views: list[View] = []
         names: list[str] = []
-        for _ in range(PAIRS):
+        for _ in range(_PAIRS):
             actors = [Actor(subject, random) for subject in self._look_alikes(random)]
             look, mirrored = Look.drawn(random, actors[0].from_still), random.random() < 0.5
-            # Seen from above, people and cars lie at any angle.
-            overhead = actors[0].subject.sources[0].mask is not None and random.random() < 0.2
-            tilt = random.uniform(-np.pi, np.pi) if overhead else 0.0
+            tilt = _tilt(actors[0].subject, random)
             for actor, double in (actors, actors[::-1]):
                 views += Shoot(actor, double, look, self._props, random).views(mirrored, tilt)
                 names += [actor.subject.name] * VIEWS
@@ -114,6 +114,13 @@ class Sampler:
             if candidates and (double := pick(candidates, random)) is not subject:
                 return subject, double
         return self._relatives(random)
+
+
+def _tilt(subject: Subject, random: Generator) -> float:
+    """Seen from above, people and cars lie at any angle. A box alone turns only by right angles."""
+    if subject.sources[0].mask is not None:
+        return random.uniform(-np.pi, np.pi) if random.random() < _TILTED_SHARE else 0.0
+    return random.integers(1, 4) * np.pi / 2 if random.random() < _QUARTER_TURNED_SHARE else 0.0
 
 
 def _is_walker(still: Subject) -> bool:
@@ -152,14 +159,13 @@ def _assembled(views: list[View], names: list[str], random: Generator) -> Batch:
         target if target[1] > _LEAST_VISIBLE else _most_visible(views[view])
         for target, (view, _, _) in zip(targets, questions, strict=True)
     ]
-    pixels = torch.from_numpy(np.stack([view.picture for view in views])).permute(0, 3, 1, 2)
     unknown = np.full((FOREGROUND_CELLS, FOREGROUND_CELLS), 128, np.uint8)
     foreground = np.stack([unknown if v.foreground is None else v.foreground for v in views])
     indices = torch.tensor(questions)
     rough = [(_TEMPLATE_ERROR.applied(box, random), seen) for box, seen in own]
     drifted = [(view.drift.applied(box), 0.0) for view, (box, _) in zip(views, rough, strict=True)]
     return Batch(
-        pixels.float().sub_(GREY),
+        torch.from_numpy(np.stack([view.picture for view in views])),
         torch.from_numpy(foreground)[:, None] / 128 - 1,
         *_tensors(rough),
         _tensors(drifted)[0],

@@ -25,7 +25,7 @@ class Look:
     jpeg_quality: int | None
 
     @classmethod
-    def drawn(cls, random: Generator, from_still: bool) -> "Look":
+    def drawn(cls, random: Generator, from_still: bool) -> Look:
         # Other colours make other identities, of which the clips alone have too few.
         mix = np.eye(3)[random.permutation(3)] if random.random() < 0.35 else np.eye(3)
         saturation = 0.0 if random.random() < 0.08 else random.uniform(0.5, 1.25)

@@ -77,7 +77,7 @@ class Canvas:
     def cut_at_edge(self, box: Box, least_shown: float, random: Generator) -> Drift:
         """Lets the picture end near the box, and returns what a box drawn there then lacks."""
         axis = int(random.random() < 0.4)
-        side = random.choice((-1, 1))
+        side = int(random.choice((-1, 1)))
         edge = box.centre[axis] + side * box[2 + axis] * (random.uniform(least_shown, 1.3) - 0.5)
         self._beyond_edge = _beyond(axis, side, edge)
         self._hide(self._beyond_edge)

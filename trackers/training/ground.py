@@ -25,19 +25,19 @@ class Ground(NamedTuple):
     """A mask of the poles, branches or text that stay in front of whatever moves."""
 
     @classmethod
-    def of(cls, source: Source, random: Generator) -> "Ground":
+    def of(cls, source: Source, random: Generator) -> Ground:
         size = np.array(source.picture.shape[1::-1])
         side = size.min() * np.exp(random.uniform(*np.log(_PICTURE_SHARES)))
         corner = random.random(2) * (size - side)
         to_ground = np.column_stack([np.eye(2), -corner]) * _SIDE / side
         return cls(_mirrored(source.picture, to_ground, _SIDE))
 
-    def camouflaging(self, model: Source, random: Generator) -> "Ground":
+    def camouflaging(self, model: Source, random: Generator) -> Ground:
         """The ground in an object's colours."""
         whole = Source(self.picture, Box(0, 0, _SIDE, _SIDE))
         return self._replace(picture=coloured_like(whole, model, random).picture)
 
-    def cluttered(self, random: Generator) -> "Ground":
+    def cluttered(self, random: Generator) -> Ground:
         mask, kind = np.zeros((_SIDE, _SIDE), np.uint8), random.random()
         middle = random.normal(_SIDE / 2, _CLUTTER_SPREAD, 2)
         if kind < _TEXT_SHARE:
@@ -57,7 +57,7 @@ class Ground(NamedTuple):
         picture[mask > 0] = (0.3 * picture[mask > 0] + 0.7 * paint).clip(0, 255)
         return Ground(picture, mask)
 
-    def window(self, place: Doubles, zoom: Doubles) -> "Ground":
+    def window(self, place: Doubles, zoom: Doubles) -> Ground:
         """A crop that has the ground's middle at `place`, enlarged by `zoom` along each axis."""
         to_crop = np.column_stack([np.diag(zoom), place - zoom * _SIDE / 2])
         clutter = None if self.clutter is None else _mirrored(self.clutter, to_crop, CROP)

@@ -1,19 +1,20 @@
 """What the network is asked to get right."""
 
 import torch
-from torch import Tensor
+from torch import Tensor, nn
 from torch.nn import functional
 
 from keepsight_trackers.parts.network.layout import (
     CELLS,
     CENTRE,
+    GREY,
     LEFT,
     OVERLAP,
     RIGHT,
     SAME,
     VISIBLE,
 )
-from training.batches import VIEWS, Batch
+from training.batches import BATCH_VIEWS, VIEWS, Batch
 from training.model import Network, embeddings, under_boxes
 
 WEIGHTS = {"box": 2.0, "cells": 1.5, "centre": 0.4, "same": 1.0, "quality": 1.0, "identity": 0.4}
@@ -21,27 +22,38 @@ WEIGHTS = {"box": 2.0, "cells": 1.5, "centre": 0.4, "same": 1.0, "quality": 1.0,
 _CENTRE_SPREAD = 0.16
 _IDENTITY_SHARPNESS = 12.0
 _BACKGROUND_SHARE = 0.15
-_STEPS = (torch.arange(CELLS) + 0.5) / CELLS
-_CELL_CENTRES = torch.stack(torch.meshgrid(_STEPS, _STEPS, indexing="xy")).flatten(1)
 
 
-def answers(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
+class Objective(nn.Module):
+    """Gives a batch's losses, in the order of `WEIGHTS`."""
+
+    def __init__(self, network: Network, bfloat16: bool) -> None:
+        super().__init__()
+        self.network, self._bfloat16 = network, bfloat16
+
+    def forward(self, batch: Batch) -> Tensor:
+        with torch.autocast(batch.pictures.device.type, torch.bfloat16, enabled=self._bfloat16):
+            maps, identity = _answers(self.network, batch)
+        losses = _losses(maps, identity, batch)
+        return torch.stack([losses[name] for name in WEIGHTS])
+
+
+def _answers(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
     """The maps for each question, and the identity channels of each view."""
-    features, keys, identity = network.encoder(batch.pixels)
+    features, keys, identity = network.encoder(batch.pictures.permute(0, 3, 1, 2).float() - GREY)
     first, recent = under_boxes(keys, batch.template_boxes).flatten(1, 2)[batch.templates].unbind(1)
     templates = torch.stack([first, first.lerp(recent, batch.freshness[:, None, None])], 1)
     searched = (_selected(maps, batch.searched) for maps in (features, keys, batch.foreground))
     return network.head(*searched, templates), identity
 
 
-def losses(maps: Tensor, identity: Tensor, batch: Batch) -> dict[str, Tensor]:
-    maps = maps.flatten(2)
-    cell_boxes = torch.cat(
-        [_CELL_CENTRES - maps[:, LEFT:RIGHT], _CELL_CENTRES + maps[:, RIGHT:SAME]], 1
-    )
+def _losses(maps: Tensor, identity: Tensor, batch: Batch) -> dict[str, Tensor]:
+    maps, steps = maps.flatten(2), (torch.arange(CELLS, device=maps.device) + 0.5) / CELLS
+    cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy")).flatten(1)
+    cell_boxes = torch.cat([cells - maps[:, LEFT:RIGHT], cells + maps[:, RIGHT:SAME]], 1)
     chosen = maps[:, CENTRE].softmax(1)
     box, truth = (cell_boxes * chosen[:, None]).sum(2, keepdim=True), batch.boxes[..., None]
-    wanted, cell_overlap = _centre_shares(truth), _iou(cell_boxes, truth)
+    wanted, cell_overlap = _centre_shares(cells, truth), _iou(cell_boxes, truth)
     locatable = _ramp(batch.visibility, 0.15, 0.5)
     locatable = locatable / locatable.sum().clamp(min=1)
 
@@ -68,20 +80,21 @@ def losses(maps: Tensor, identity: Tensor, batch: Batch) -> dict[str, Tensor]:
 
 
 def _contrast(vectors: Tensor, visibility: Tensor) -> Tensor:
-    """Each view should be nearer to its subject's first view than to any other subject's."""
-    subjects = torch.arange(len(vectors)) // VIEWS
-    logits = _IDENTITY_SHARPNESS * vectors @ vectors.T
-    own = logits.gather(1, VIEWS * subjects[:, None])
+    """Each view should be nearer to its subject's first view than to the others drawn with it."""
+    views = torch.arange(BATCH_VIEWS, device=vectors.device)
+    subjects, groups = views // VIEWS, vectors.unflatten(0, (-1, BATCH_VIEWS))
+    logits: Tensor = _IDENTITY_SHARPNESS * groups @ groups.mT
+    own = (logits * (VIEWS * subjects[:, None] == views)).sum(2, keepdim=True)
     others = logits.masked_fill(subjects[:, None] == subjects, -1e4)
-    error = torch.cat([own, others], 1).logsumexp(1) - own[:, 0]
-    weights = _ramp(visibility, 0.4, 0.7) * (torch.arange(len(vectors)) % VIEWS > 0)
-    return error @ weights / weights.sum().clamp(min=1)
+    error = torch.cat([own, others], 2).logsumexp(2) - own[..., 0]
+    weights = _ramp(visibility, 0.4, 0.7).view_as(error) * (views % VIEWS > 0)
+    return (error * weights).sum() / weights.sum().clamp(min=1)
 
 
-def _centre_shares(corners: Tensor) -> Tensor:
+def _centre_shares(cells: Tensor, corners: Tensor) -> Tensor:
     centre = (corners[:, :2] + corners[:, 2:]) / 2
     size = (corners[:, 2:] - corners[:, :2]).clamp(min=0.2)
-    distance = ((_CELL_CENTRES - centre) / (_CENTRE_SPREAD * size)).square().sum(1)
+    distance = ((cells - centre) / (_CENTRE_SPREAD * size)).square().sum(1)
     return (-distance / 2).softmax(1)
 
 

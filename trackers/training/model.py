@@ -19,6 +19,7 @@ from training.backbone import CHANNELS, Backbone
 
 _FEATURES = 64
 _HEAD_FINE, _HEAD_COARSE = 48, 64
+_CONTEXT_LAYERS = 4
 _TEMPLATES = 2
 _ATTENTION_SHARPNESS = 12.0
 _USUAL_COVERAGE, _COVERAGE_GAIN = 0.75, 3.0
@@ -67,7 +68,9 @@ class Head(nn.Module):
         self.from_foreground = nn.Conv2d(1, _HEAD_FINE, 2, 2, bias=False)
         self.position = nn.Parameter(torch.zeros(1, _HEAD_FINE, CELLS, CELLS))
         self.down = _layer(_HEAD_FINE, _HEAD_COARSE, 3, stride=2)
-        self.context = nn.ModuleList(_layer(_HEAD_COARSE, _HEAD_COARSE, 3) for _ in range(2))
+        self.context = nn.ModuleList(
+            _layer(_HEAD_COARSE, _HEAD_COARSE, 3) for _ in range(_CONTEXT_LAYERS)
+        )
         self.up = _normed(_HEAD_COARSE, _HEAD_FINE, 1)
         self.refine = _layer(_HEAD_FINE, _HEAD_FINE, 3)
         self.maps = nn.Conv2d(_HEAD_FINE, MAP_CHANNELS, 3, padding=1)
@@ -114,7 +117,8 @@ class Network(nn.Module):
 
 def under_boxes(maps: Tensor, corners: Tensor) -> Tensor:
     """Each map, sampled on the template grid of its box: (batch, rows, columns, channels)."""
-    steps = ((torch.arange(TEMPLATE_CELLS) + 0.5) / TEMPLATE_CELLS - 0.5) * TEMPLATE_SPAN
+    cells = torch.arange(TEMPLATE_CELLS, device=maps.device)
+    steps = ((cells + 0.5) / TEMPLATE_CELLS - 0.5) * TEMPLATE_SPAN
     offsets = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
     centre = (corners[:, :2] + corners[:, 2:])[:, None, None] / 2
     size = (corners[:, 2:] - corners[:, :2])[:, None, None]

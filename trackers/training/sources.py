@@ -3,9 +3,9 @@
 import csv
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
+from concurrent.futures import Executor
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import TypeVar
 
 import cv2
 import numpy as np
@@ -17,8 +17,6 @@ from keepsight_trackers.parts.arrays import Doubles, Pixels
 from keepsight_trackers.parts.network.layout import GREY, crop_region
 from keepsight_trackers.scene.camera import Camera
 from training.masks import guessed_mask
-
-T = TypeVar("T")
 
 _TILE_SPAN = 1.9
 """A tile is this many crops wide, which leaves room to shift and zoom the crop."""
@@ -57,7 +55,7 @@ class Subject:
     """Places in the same clip where the target is not."""
 
 
-def pick(items: Sequence[T], random: np.random.Generator) -> T:
+def pick[T](items: Sequence[T], random: np.random.Generator) -> T:
     return items[int(random.integers(len(items)))]
 
 
@@ -78,11 +76,12 @@ def read_clip(clip: Clip, random: np.random.Generator) -> list[Subject]:
     return [subject for subject in subjects.values() if subject.sources]
 
 
-def read_stills(folder: Path) -> list[Subject]:
+def read_stills(folder: Path, pool: Executor) -> list[Subject]:
     """Reads boxes.csv, with img/IMAGE.* and, where there is one, mask/IMAGE.png."""
     paths = {path.stem: path for path in (folder / "img").iterdir()}
-    subjects = []
-    for image, objects in _read_boxes(folder / "boxes.csv").items():
+    table = _read_boxes(folder / "boxes.csv")
+
+    def read(image: str) -> list[Subject]:
         picture = cv2.imread(str(paths[image])) if image in paths else None
         if picture is None:
             raise EvaluationError(f"{folder / 'img'} has no readable picture called {image}")
@@ -90,12 +89,15 @@ def read_stills(folder: Path) -> list[Subject]:
         labels = cv2.imread(str(mask_path), cv2.IMREAD_GRAYSCALE) if mask_path.exists() else None
         if labels is not None and labels.shape != picture.shape[:2]:
             raise EvaluationError(f"{mask_path} is not of the same size as its picture")
-        for number, kind, box in objects:
+        subjects = []
+        for number, kind, box in table[image]:
             if box.side >= _SMALLEST_STILL_SIDE:
                 pixels = np.asarray(picture, np.uint8)
                 mask = guessed_mask(pixels, box) if labels is None else labels == number
                 subjects.append(Subject(f"{image}/{number}", kind, [_still(pixels, box, mask)]))
-    return subjects
+        return subjects
+
+    return [subject for of_image in pool.map(read, table) for subject in of_image]
 
 
 def _read_boxes(path: Path) -> dict[str, list[tuple[int, str, Box]]]:

@@ -3,6 +3,7 @@
 import os
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import cv2
@@ -56,7 +57,7 @@ def train(*arguments):
 
 def test_the_command_writes_a_network_that_the_tracker_loads(data, tmp_path):
     sources = "--clips", data / "clips", "--stills", data / "stills", "--hold-out", "two"
-    run = train(tmp_path, *sources, "--steps", 2)
+    run = train(tmp_path, *sources, "--steps", 2, "--workers", 1, "--replay", 1)
     assert run.returncode == 0, run.stderr
     assert "2 targets of clips and 5 objects of stills" in run.stdout
     assert (tmp_path / "network.onnx").stat().st_size < 3_000_000
@@ -76,24 +77,43 @@ def test_the_command_writes_a_network_that_the_tracker_loads(data, tmp_path):
 def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypatch):
     import torch
 
-    from training import batches, loop, sources
+    from training import batches, feed, loop, sources
 
     monkeypatch.setattr(loop, "_STEPS_PER_CHECKPOINT", 2)
     monkeypatch.setattr(loop, "export", lambda network, path: None)
     random = np.random.default_rng(0)
     tracked = [s for clip in find_clips(data / "clips") for s in sources.read_clip(clip, random)]
-    sampler = batches.Sampler(tracked, sources.read_stills(data / "stills"))
+    sampler = batches.Sampler(tracked, sources.read_stills(data / "stills", ThreadPoolExecutor()))
 
     def weights(name, stop_after):
         (tmp_path / name).mkdir(exist_ok=True)
         drawn = iter(range(stop_after))
         limited = type("Limited", (), {"batch": lambda _, r: (next(drawn), sampler.batch(r))[1]})
-        loop.Run(tmp_path / name, seed=1, bfloat16=False).train(limited(), steps=4)
+        run = loop.Run(tmp_path / name, seed=1, device=torch.device("cpu"), bfloat16=False)
+        run.train(feed.Feed(limited(), seed=1), steps=4)
         return torch.load(tmp_path / name / loop.CHECKPOINT)["network"]
 
     with pytest.raises(StopIteration):
         weights("resumed", stop_after=3)
     torch.testing.assert_close(weights("resumed", 2), weights("whole", 4))
+
+
+def test_replayed_batches_keep_their_questions_about_their_own_views(data):
+    import torch
+
+    from training import batches, feed, sources
+
+    stills = sources.read_stills(data / "stills", ThreadPoolExecutor())
+    supply = feed.Feed(batches.Sampler([], stills), seed=1, replayed=2)
+    *_, last = supply.batches(range(3), torch.device("cpu"))
+
+    def asked_about(batch):
+        return batch.pictures[torch.column_stack([batch.searched, batch.templates])]
+
+    new, *replayed = asked_about(last).split(batches.BATCH_VIEWS)
+    drawn = [asked_about(supply[step]) for step in range(3)]
+    assert new.equal(drawn[2])
+    assert [any(map(part.equal, drawn)) for part in replayed] == [True, True]
 
 
 def test_templates_and_embeddings_are_read_as_they_were_trained():
@@ -127,4 +147,4 @@ def test_a_bad_table_of_stills_names_its_fault(data, tmp_path, table, cause):
     (tmp_path / "img").symlink_to(data / "stills/img")
     (tmp_path / "boxes.csv").write_text(table)
     with pytest.raises(EvaluationError, match=cause):
-        read_stills(tmp_path)
+        read_stills(tmp_path, ThreadPoolExecutor())
