@@ -21,6 +21,7 @@ from keepsight_trackers.parts.filters.kalman import ConstantVelocity
 from keepsight_trackers.parts.filters.response import apce, find_peak
 from keepsight_trackers.parts.filters.scale import ScaleFilter
 from keepsight_trackers.parts.filters.spatial_filter import SpatialFilter
+from keepsight_trackers.parts.filters.thumbnail import BOX_CELLS, Thumbnail
 from keepsight_trackers.parts.products import product
 
 RANDOM = np.random.default_rng
@@ -75,8 +76,28 @@ def test_colour_score_is_the_objects_share_of_each_bin():
     model = ColourModel(bits=4)
     model.learn(model.bins(picture), inside, 1 - inside, rate=1)
     probe = np.array([[(0, 0, 255), (0, 255, 0), (255, 0, 0)]], np.uint8)
-    scores = model.score(model.bins(probe), 1e-6, unknown=0.5)
-    assert scores[0] == pytest.approx([1, 0.25 / 1.25, 0.5], abs=1e-4)
+    scores = model.score(model.bins(probe), 1e-6)
+    assert scores[0] == pytest.approx([1, 0.25 / 1.25, 0], abs=1e-4)
+
+
+@pytest.mark.parametrize("light", [0, 40])
+def test_a_thumbnail_tells_its_pattern_from_another_of_the_same_colours(light):
+    def scene(*figures):
+        picture = np.full((60, 200, 3), 120, np.uint8)
+        for x, top, bottom in figures:
+            picture[18:30, x : x + 24], picture[30:42, x : x + 24] = top, bottom
+        return picture
+
+    red, blue = (40, 40, 200), (200, 60, 40)
+    thumbnail = Thumbnail(chroma=3)
+    thumbnail.learn(Frame.from_array(scene((20, red, blue))), Box(20, 18, 24, 24), 1)
+    later = Frame.from_array(scene((40, blue, red), (130, red, blue)) + np.uint8(light))
+    cell = 24 // BOX_CELLS
+    likeness = thumbnail.likeness(later.patch(later.bounds, (200 // cell, 60 // cell)))
+    row, column = np.unravel_index(likeness.argmax(), likeness.shape)
+    assert ((column + 0.5) * cell, (row + 0.5) * cell) == (142, 30)
+    assert likeness.max() > 0.95
+    assert likeness[:, : 100 // cell].max() < 0.75
 
 
 def test_a_linear_filter_is_the_ridge_solution_over_all_shifts():

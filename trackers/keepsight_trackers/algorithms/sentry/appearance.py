@@ -2,16 +2,15 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.algorithms.sentry.classifier import IdentityCues
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Floats
-from keepsight_trackers.parts.features.histogram import ColourModel
 from keepsight_trackers.parts.filters.response import clamp
 from keepsight_trackers.parts.filters.running_mean import blend
+from keepsight_trackers.parts.filters.thumbnail import Thumbnail
 from keepsight_trackers.parts.network.layout import CELLS, KEY_CHANNELS, TEMPLATE_CELLS
 from keepsight_trackers.parts.network.reading import Crop, Proposal, Reading
 from keepsight_trackers.runtime.snapshot import Stateful
@@ -19,14 +18,12 @@ from keepsight_trackers.runtime.snapshot import Stateful
 _FIRST, _RECENT = 0, 1
 # Past these limits a cue says nothing more.
 _SAME_LIMIT, _OVERLAP_LIMIT = 7.0, 3.0
-_COLOUR_BITS, _COLOUR_SIDE = 4, 28
-_COLOUR_PLACES = (np.arange(_COLOUR_SIDE, dtype=np.float32) + 0.5) / _COLOUR_SIDE
 _OFF_MIDDLE = (np.arange(CELLS, dtype=np.float32) - (CELLS - 1) / 2) ** 2
 _MIDDLE_CELLS = -np.add.outer(_OFF_MIDDLE, _OFF_MIDDLE)
 
 
 class Appearance(Stateful):
-    def __init__(self, crop: Crop) -> None:
+    def __init__(self, crop: Crop, colour_weight: float) -> None:
         self.templates = np.zeros((2, TEMPLATE_CELLS**2, KEY_CHANNELS), np.float32)
         """The first view and a running mean of the recent ones, as the network takes them."""
         reading = Reading(crop, None, self.templates)
@@ -34,9 +31,8 @@ class Appearance(Stateful):
         self._embeddings = np.tile(reading.embedding(crop.box), (2, 1))
         self._detected_template = self.templates[_FIRST].copy()
         """Is learned only from clear detections, so a track that strays does not spoil it."""
-        self.colours = ColourModel(_COLOUR_BITS)
-        """Only guides the search."""
-        self._learn_colours(crop, crop.box, 1.0)
+        self.thumbnail = Thumbnail(tuning.MOST_CHROMA * colour_weight)
+        self.thumbnail.learn(crop.frame, crop.box, 1.0)
 
     def cues(self, proposal: Proposal, embedding: Floats) -> IdentityCues:
         first, recent = (self._embeddings @ embedding).tolist()
@@ -63,9 +59,7 @@ class Appearance(Stateful):
         recent = self._embeddings[_RECENT]
         blend(recent, embedding, share)
         recent /= math.sqrt(recent @ recent)
-        self._since_colours += seconds
-        if self._since_colours > tuning.COLOUR_SECONDS:
-            self._learn_colours(reading.crop, box, tuning.COLOUR_SHARE)
+        self.thumbnail.learn(reading.crop.frame, box, share)
 
     def start_over(self, reading: Reading, box: Box) -> None:
         """Called when the caller shows the target where it was not thought to be.
@@ -76,18 +70,8 @@ class Appearance(Stateful):
         alike = self._embeddings[_FIRST] @ embedding > tuning.SAME_OBJECT_COSINE
         renewed = slice(_RECENT if alike else _FIRST, None)
         self.templates[renewed], self._embeddings[renewed] = reading.template(box), embedding
-        self._learn_colours(reading.crop, box, tuning.COLOUR_SHARE if alike else 1.0)
+        self.thumbnail.learn(reading.crop.frame, box, 1.0)
 
     def forget_recent(self) -> None:
         self.templates[_RECENT] = self.templates[_FIRST]
         self._embeddings[_RECENT] = self._embeddings[_FIRST]
-
-    def _learn_colours(self, crop: Crop, box: Box, share: float) -> None:
-        place, self._since_colours = crop.inward(box), 0.0
-        across, down = (
-            np.maximum(1 - ((_COLOUR_PLACES - centre) * 2 / side) ** 2, 0)
-            for centre, side in zip(place.centre, place[2:], strict=True)
-        )
-        inside = np.outer(down, across)
-        pixels = np.asarray(cv2.resize(crop.pixels, inside.shape), np.uint8)
-        self.colours.learn(self.colours.bins(pixels), inside, np.float32(1) * (inside == 0), share)

@@ -12,7 +12,7 @@ from keepsight_trackers.algorithms.sentry.motion import Expectation
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.arrays import Floats
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.filters.response import logistic
 from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.parts.network.layout import CELLS, CENTRE, CONTEXT, FOREGROUND_CELLS
@@ -49,9 +49,7 @@ class CandidateFinder:
 
     def find(self, crop: Crop, spread: float, pair: bool = False) -> list[Candidate]:
         """The likeliest object within about `spread` of the middle and, for a `pair`, the next."""
-        size = FOREGROUND_CELLS, FOREGROUND_CELLS
-        camera, wanted = self.context.camera, self.parameters.foreground
-        foreground = camera.foreground(self.frame, crop.region, size) if wanted else None
+        foreground = self.foreground(crop.region, (FOREGROUND_CELLS, FOREGROUND_CELLS))
         reading = Reading(crop, foreground, self.appearance.templates)
         centres = reading.maps[CENTRE]
         first = self._candidate(
@@ -63,6 +61,10 @@ class CandidateFinder:
             return [first]
         second = self._candidate(reading, others)
         return [first, second] if second.box.iou(first.box) < tuning.APART_IOU else [first]
+
+    def foreground(self, region: Box, size: tuple[int, int]) -> Pixels | None:
+        wanted = self.parameters.foreground
+        return self.context.camera.foreground(self.frame, region, size) if wanted else None
 
     def _candidate(self, reading: Reading, scores: Floats) -> Candidate:
         proposal = reading.proposal(scores)

@@ -1,7 +1,7 @@
 """Three small logistic models. `benchmarks/fit_sentry.py` fits them, and writes fitted.json."""
 
 import json
-from operator import mul
+import math
 from pathlib import Path
 from typing import NamedTuple
 
@@ -55,4 +55,4 @@ _WEIGHTS = {
 
 def log_odds(cues: Cues) -> float:
     weights, bias = _WEIGHTS[type(cues)]
-    return float(sum(map(mul, weights, cues), bias))
+    return math.sumprod(weights, cues) + bias

@@ -10,16 +10,13 @@ from keepsight_trackers.algorithms.sentry.candidates import Candidate, Candidate
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.filters.response import clamp
+from keepsight_trackers.parts.filters.thumbnail import BOX_CELLS
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
 
 _ZOOMS = 1.0, 0.8, 1.0, 1.25, 1.0
-_FIRST_REACH = 2.0
+_FIRST_REACH, _HINTS_REMEMBERED = 2.0, 6
 _PLASTIC = 1.324717957  # Its powers spread points over a square more evenly than chance does.
-_TURNS_PER_BLIND_TURN = 3
-_HINT_REGION_SIDE, _HINT_BOX_SIDE, _HINT_LONGEST_SIDE, _HINTS_REMEMBERED = 96, 6, 256, 6
-_HINT_CORE, _HINT_SURROUND_WEIGHT, _HINT_BACKGROUND = 0.7, 0.7, np.float32(50)
-_COLOUR_REGULARISATION, _UNKNOWN_COLOUR = 1e-4, 0.1
 _SAME_LEAD_IOU = 0.2
 _LEAD_SLACK, _LEAD_DECAY = 0.5, 0.1
 _QUICK_FRAME, _MOST_WEIGHT = 1 / 30, 2
@@ -41,20 +38,20 @@ class CandidateSearch(Stateful):
         self.lead = self.lead and camera.carry(self.lead)
 
     def next_place(self, finder: CandidateFinder) -> Box:
-        """By turns near and far; mostly where the target's colours are, and else anywhere."""
+        """By turns near and far, where the picture is most like the target's thumbnail."""
         self._turn = turn = self._turn + 1
-        expectation = finder.expectation
-        course, size = expectation.course, expectation.last_certain
-        origin = (course.box, size, course.box, finder.context.predicted)[turn // 2 % 4]
+        course, last = finder.expectation.course, finder.expectation.last_certain
+        origin = (course.box, last, course.box, finder.context.predicted)[turn // 2 % 4]
         reach = _FIRST_REACH + tuning.SEARCH_SPEED * course.staleness
-        margin = 2 * size.side * (min(reach, tuning.NEAR_REACH) if turn % 2 else reach)
-        around = Box.around(origin.centre, size.width + margin, size.height + margin)
-        x, y, width, height = region = _within(around, finder.frame)
-        blind_turn, hinted = divmod(turn, _TURNS_PER_BLIND_TURN)
-        across, down = (0.5 + blind_turn / _PLASTIC) % 1, (0.5 + blind_turn / _PLASTIC**2) % 1
-        anywhere = x + width * across, y + height * down
-        centre = self._hint(finder, region, size) if hinted else anywhere
-        return size.grown(_ZOOMS[turn % len(_ZOOMS)]).centred_on(centre)
+        margin = 2 * last.side * (min(reach, tuning.NEAR_REACH) if turn % 2 else reach)
+        around = Box.around(origin.centre, last.width + margin, last.height + margin)
+        x, y, width, height = _within(around, finder.frame)
+        # A region that is too large to match at once is taken a piece at a time.
+        size = last.grown(_ZOOMS[turn % len(_ZOOMS)])
+        across, down = (min(side, tuning.WIDEST_SEARCH * size.side) for side in (width, height))
+        x += (width - across) * ((0.5 + turn // 2 / _PLASTIC) % 1)
+        y += (height - down) * ((0.5 + turn // 2 / _PLASTIC**2) % 1)
+        return size.centred_on(self._hint(finder, Box(x, y, across, down), size))
 
     def confirmed(self, rivals: list[Candidate], needed: float, elapsed: float) -> Candidate | None:
         """Adds up, look by look, how far the best rival beats the score that it needs."""
@@ -72,24 +69,15 @@ class CandidateSearch(Stateful):
         return rival if self._evidence > tuning.PROOF else None
 
     def _hint(self, finder: CandidateFinder, region: Box, size: Box) -> tuple[float, float]:
-        """The spot of the region with most of the target's colours, but for those tried lately."""
-        colours = finder.appearance.colours
-        zoom = min(_HINT_REGION_SIDE / region.side, _HINT_BOX_SIDE / size.side)
-        width, height = (round(clamp(side * zoom, 4, _HINT_LONGEST_SIDE)) for side in region[2:])
-        bins = colours.bins(finder.frame.patch(region, (width, height)))
-        weight = np.float32(2 * finder.parameters.colour_weight)
-        score = colours.score(bins, _COLOUR_REGULARISATION, _UNKNOWN_COLOUR) ** weight
-        foreground = finder.context.camera.foreground(finder.frame, region, (width, height))
-        if foreground is not None and finder.parameters.foreground:
-            score *= foreground + _HINT_BACKGROUND
+        """The spot of the region that is most like the thumbnail, but for those tried lately."""
+        width, height = (math.ceil(BOX_CELLS * region[axis] / size[axis]) for axis in (2, 3))
+        spots = finder.appearance.thumbnail.likeness(finder.frame.patch(region, (width, height)))
+        if (foreground := finder.foreground(region, (width, height))) is not None:
+            spots += cv2.blur(foreground, (4, 4)) * np.float32(tuning.FOREGROUND_HINT / 255)
         fx, fy = width / region.width, height / region.height
-        across = round(clamp(_HINT_CORE * size.width * fx, 1, width))
-        down = round(clamp(_HINT_CORE * size.height * fy, 1, height))
-        surround = cv2.blur(score, (3 * across, 3 * down))
-        spots = cv2.blur(score, (across, down)) - _HINT_SURROUND_WEIGHT * surround
         for x, y in self._hints:
             tried = round((x - region.x) * fx), round((y - region.y) * fy)
-            cv2.circle(spots, tried, round(_HINT_CORE * size.side * zoom) + 1, (-np.inf,), -1)
+            cv2.circle(spots, tried, BOX_CELLS - 1, (-np.inf,), -1)
         row, column = divmod(int(spots.argmax()), width)
         spot = region.x + (column + 0.5) / fx, region.y + (row + 0.5) / fy
         self._hints = [*self._hints[1 - _HINTS_REMEMBERED :], spot]

@@ -43,7 +43,7 @@ class Sentry(Algorithm[SentryParameters]):
     def __init__(self, parameters: SentryParameters, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
         crop = Crop(frame, box)
-        self._appearance = Appearance(crop)
+        self._appearance = Appearance(crop, parameters.colour_weight)
         self._first_inside = max(box.share_inside(frame.bounds), _LEAST_INSIDE)
         self._start_at(frame, crop)
 

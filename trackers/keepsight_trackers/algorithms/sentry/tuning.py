@@ -40,7 +40,7 @@ SIZED_COVERED, SIZED_UNCOVERED = 0.75, 0.98  # Visible shares between which sizi
 
 # Memory
 MEMORY_RATE, USUAL_ODDS_SECONDS = 0.6, 3.0
-COLOUR_SECONDS, COLOUR_SHARE, DETECTED_TEMPLATE_SHARE = 0.4, 0.1, 0.3
+MOST_CHROMA, DETECTED_TEMPLATE_SHARE = 6.0, 0.3
 TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -3.0, -1.3, 0.6
 COVERED, UNCOVERED = 0.5, 0.85  # Visible shares between which learning fades in.
 
@@ -60,7 +60,8 @@ USUAL_ODDS_MARGIN = 0.3  # It is never asked for more than its usual odds, less 
 PROOF, MOST_PROOF_PER_LOOK = 3.0, 2.5
 SWITCH_ODDS, SECOND_PEAK_HANDICAP = 1.0, 1.0  # By how much a rival must beat the track.
 DOUBTFUL_ODDS, PATIENCE_FIXED = -1.2, 1.0  # When the search begins.
-SEARCH_SPEED, NEAR_REACH = 6.0, 2.5
+SEARCH_SPEED, NEAR_REACH, WIDEST_SEARCH = 6.0, 2.5, 16.0
+FOREGROUND_HINT = 0.3  # What movement adds to the likeness of a spot to the thumbnail.
 
 # Other objects
 SECOND_PEAK = 5.0  # How far under the first peak of the centre map a second one still counts.

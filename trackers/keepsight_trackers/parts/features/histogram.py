@@ -36,15 +36,13 @@ def histogram(bins: Bins, weights: Floats, size: int) -> Floats:
     return shares
 
 
-@kernel("f4[:,::1](u2[:,::1], f4[::1], f4[::1], f4, f4)")
-def _object_shares(
-    bins: Bins, inside: Floats, outside: Floats, regularisation: float, unknown: float
-) -> Floats:
+@kernel("f4[:,::1](u2[:,::1], f4[::1], f4[::1], f4)")
+def _object_shares(bins: Bins, inside: Floats, outside: Floats, regularisation: float) -> Floats:
     scores = np.empty(bins.shape, np.float32)
     for y in range(bins.shape[0]):
         for x in range(bins.shape[1]):
             own, other = inside[bins[y, x]], outside[bins[y, x]]
-            scores[y, x] = (own + unknown * regularisation) / (own + other + regularisation)
+            scores[y, x] = own / (own + other + regularisation)
     return scores
 
 
@@ -64,6 +62,6 @@ class ColourModel(Stateful):
         for model, weights in ((self.object, inside), (self.background, outside)):
             model += np.float32(rate) * (histogram(bins, weights, len(model)) - model)
 
-    def score(self, bins: Bins, regularisation: float = 1e-3, unknown: float = 0.0) -> Floats:
-        """For each pixel, object / (object + background); `unknown` for a colour in neither."""
-        return _object_shares(bins, self.object, self.background, regularisation, unknown)
+    def score(self, bins: Bins, regularisation: float) -> Floats:
+        """For each pixel, object / (object + background)."""
+        return _object_shares(bins, self.object, self.background, regularisation)

@@ -35,7 +35,7 @@ class Crop:
     """The pixels around a box, as the network takes them."""
 
     def __init__(self, frame: Frame, box: Box) -> None:
-        self.box = box
+        self.frame, self.box = frame, box
         self.region = crop_region(box)
         self.pixels = frame.patch(self.region, (CROP, CROP))
         self.picture = self.inward(frame.bounds)
