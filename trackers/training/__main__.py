@@ -25,6 +25,8 @@ def _arguments() -> argparse.Namespace:
     add("--clips", type=Path, nargs="+", default=[], help="folders of labelled clips")
     add("--stills", type=Path, nargs="+", default=[], help="folders with boxes.csv and img/")
     add("--hold-out", nargs="+", default=[], metavar="CLIP", help="clips to leave out, by name")
+    add("--start-from", type=Path, metavar="FILE", help=f"a {WEIGHTS_FILE} to train further")
+    add("--pace", type=float, default=1.0, help="scales the learning rate; default: %(default)s")
     add("--steps", type=int, default=36_000, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
     add("--threads", type=int, default=os.cpu_count(), help="default: one for each core")
@@ -64,7 +66,15 @@ def main() -> None:
     print(f"{len(tracked)} targets of clips and {len(stills)} objects of stills", flush=True)
     arguments.output.mkdir(parents=True, exist_ok=True)
     feed = Feed(Sampler(tracked, stills), arguments.seed, arguments.workers, arguments.replay)
-    run = Run(arguments.output, arguments.seed, torch.device(arguments.device), arguments.bfloat16)
+    run = Run(
+        arguments.output,
+        arguments.seed,
+        torch.device(arguments.device),
+        arguments.bfloat16,
+        arguments.pace,
+    )
+    if arguments.start_from:
+        run.start_from(arguments.start_from, feed[0])
     run.train(feed, arguments.steps)
     print(f"wrote {arguments.output / WEIGHTS_FILE}")
 

@@ -14,6 +14,7 @@ from training.feed import Feed
 from training.losses import WEIGHTS, Objective
 from training.model import Network
 from training.optimiser import Optimiser
+from training.warm_start import load_exported
 
 CHECKPOINT, WEIGHTS_FILE = "checkpoint.pt", "network.onnx"
 
@@ -23,7 +24,9 @@ _AVERAGE_DECAY = 0.98
 
 
 class Run:
-    def __init__(self, folder: Path, seed: int, device: torch.device, bfloat16: bool) -> None:
+    def __init__(
+        self, folder: Path, seed: int, device: torch.device, bfloat16: bool, pace: float = 1.0
+    ) -> None:
         torch.manual_seed(seed)
         self._folder, self._device, self._on_gpu = folder, device, device.type == "cuda"
         self._network = Network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
@@ -34,7 +37,7 @@ class Run:
         if self._on_gpu:  # The network is so small that starting its kernels would take longest.
             self._objective.compile(mode="reduce-overhead", dynamic=False)
         self._weights = torch.tensor(list(WEIGHTS.values()), device=device)
-        self._optimiser = Optimiser(self._network)
+        self._optimiser = Optimiser(self._network, pace)
         self._step = 0
         if (folder / CHECKPOINT).exists():
             saved = torch.load(folder / CHECKPOINT, map_location=device)
@@ -42,6 +45,13 @@ class Run:
             self._average.load_state_dict(saved["average"])
             self._optimiser.load_state_dict(saved["optimiser"])
             self._step = saved["step"]
+
+    def start_from(self, exported: Path, sample: Batch) -> None:
+        """Does nothing to a run that has been resumed."""
+        if self._step == 0:
+            load_exported(
+                self._network, exported, Batch(*(each.to(self._device) for each in sample))
+            )
 
     def train(self, feed: Feed, steps: int) -> None:
         batches = feed.batches(range(self._step, steps), self._device)

@@ -19,7 +19,6 @@ from training.backbone import CHANNELS, Backbone
 
 _FEATURES = 64
 _HEAD_FINE, _HEAD_COARSE = 48, 64
-_CONTEXT_LAYERS = 4
 _TEMPLATES = 2
 _ATTENTION_SHARPNESS = 12.0
 _USUAL_COVERAGE, _COVERAGE_GAIN = 0.75, 3.0
@@ -68,9 +67,7 @@ class Head(nn.Module):
         self.from_foreground = nn.Conv2d(1, _HEAD_FINE, 2, 2, bias=False)
         self.position = nn.Parameter(torch.zeros(1, _HEAD_FINE, CELLS, CELLS))
         self.down = _layer(_HEAD_FINE, _HEAD_COARSE, 3, stride=2)
-        self.context = nn.ModuleList(
-            _layer(_HEAD_COARSE, _HEAD_COARSE, 3) for _ in range(_CONTEXT_LAYERS)
-        )
+        self.context = nn.ModuleList(_layer(_HEAD_COARSE, _HEAD_COARSE, 3) for _ in range(2))
         self.up = _normed(_HEAD_COARSE, _HEAD_FINE, 1)
         self.refine = _layer(_HEAD_FINE, _HEAD_FINE, 3)
         self.maps = nn.Conv2d(_HEAD_FINE, MAP_CHANNELS, 3, padding=1)

@@ -17,7 +17,8 @@ _COOLING_SHARE = 0.45
 class Optimiser:
     """The rate is constant until the cooling at the end, so a run can be resumed for longer."""
 
-    def __init__(self, network: Network) -> None:
+    def __init__(self, network: Network, pace: float) -> None:
+        self._pace = pace
         self._parameters = list(network.parameters())
         backbone = list(network.encoder.backbone.parameters())
         self._filters = [
@@ -37,9 +38,9 @@ class Optimiser:
 
     def step(self, step: int, steps: int) -> None:
         nn.utils.clip_grad_norm_(self._parameters, _LONGEST_GRADIENT, foreach=True)
-        cooling = min((1 - step / steps) / _COOLING_SHARE, 1)
-        new_rate = _NEW_RATE * cooling * min((step + 1) / _WARM_UP_STEPS, 1)
-        backbone_rate = _BACKBONE_RATE * cooling * min(step / _BACKBONE_WARM_UP_STEPS, 1)
+        pace = self._pace * min((1 - step / steps) / _COOLING_SHARE, 1)
+        new_rate = _NEW_RATE * pace * min((step + 1) / _WARM_UP_STEPS, 1)
+        backbone_rate = _BACKBONE_RATE * pace * min(step / _BACKBONE_WARM_UP_STEPS, 1)
         self._muon.param_groups[0]["lr"] = self._adam.param_groups[0]["lr"] = new_rate
         self._adam.param_groups[1]["lr"] = backbone_rate
         for matrix, weight in zip(self._matrices, self._filters, strict=True):
