@@ -52,6 +52,7 @@ class Run:
             load_exported(
                 self._network, exported, Batch(*(each.to(self._device) for each in sample))
             )
+            self._average.update_parameters(self._network)
 
     def train(self, feed: Feed, steps: int) -> None:
         batches = feed.batches(range(self._step, steps), self._device)

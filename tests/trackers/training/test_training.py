@@ -98,6 +98,26 @@ def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypa
     torch.testing.assert_close(weights("resumed", 2), weights("whole", 4))
 
 
+def test_a_run_can_start_from_the_shipped_network(data, tmp_path):
+    import torch
+
+    from keepsight_trackers.parts.network.runner import Network
+    from keepsight_trackers.parts.network.weights import weights_path
+    from training import batches, feed, loop, sources
+
+    stills = sources.read_stills(data / "stills", ThreadPoolExecutor())
+    supply = feed.Feed(batches.Sampler([], stills), seed=1)
+    run = loop.Run(tmp_path, seed=1, device=torch.device("cpu"), bfloat16=False, pace=0)
+    run.start_from(weights_path(), supply[0])
+    run.train(supply, steps=1)
+    random = np.random.default_rng(0)
+    shapes = {(1, 3, 112, 112): 40, (1, 1, 28, 28): 0.5, (1, 2, 64, 32): 0.2}
+    inputs = [random.normal(0, size, shape).astype(np.float32) for shape, size in shapes.items()]
+    shipped, written = (Network(path) for path in (weights_path(), tmp_path / loop.WEIGHTS_FILE))
+    for expected, actual in zip(shipped.run(*inputs), written.run(*inputs), strict=True):
+        np.testing.assert_allclose(actual, expected, atol=1e-3)
+
+
 def test_replayed_batches_keep_their_questions_about_their_own_views(data):
     import torch
 
