@@ -28,11 +28,12 @@ class RtspCamera:
         self._program = require_program("mediamtx")
         self._port = free_port()
         self._b_frames, self._draw = b_frames, draw
-        self._certificates, self._tls_port = certificates, free_port()
+        self._certificates, self._tls_port, self._hls_port = certificates, free_port(), free_port()
         self._settings = folder / "mediamtx.yml"
         self._settings.write_text(json.dumps(self._configuration()))
         self.url = f"rtsp://viewer:{PASSWORD}@127.0.0.1:{self._port}/door"
         self.tls_url = f"rtsps://viewer:{PASSWORD}@127.0.0.1:{self._tls_port}/door"
+        self.hls_url = f"https://viewer:{PASSWORD}@127.0.0.1:{self._hls_port}/door/index.m3u8"
 
     def __enter__(self):
         self._process = subprocess.Popen(
@@ -58,12 +59,17 @@ class RtspCamera:
             "rtspsAddress": f"127.0.0.1:{self._tls_port}",
             "rtspServerCert": str(self._certificates.server_cert),
             "rtspServerKey": str(self._certificates.server_key),
+            "hls": True,
+            "hlsEncryption": True,
+            "hlsAddress": f"127.0.0.1:{self._hls_port}",
+            "hlsServerCert": str(self._certificates.server_cert),
+            "hlsServerKey": str(self._certificates.server_key),
         }
         return {
-            **(tls or {}),
             "rtspAddress": f"127.0.0.1:{self._port}",
             "rtspTransports": ["tcp"],
             **dict.fromkeys(("rtmp", "hls", "webrtc", "srt"), False),
+            **(tls or {}),
             "authInternalUsers": [
                 {"user": "any", "permissions": [{"action": "publish"}]},
                 {"user": "viewer", "pass": PASSWORD, "permissions": [{"action": "read"}]},

@@ -7,6 +7,7 @@ whatever the caller trusts.
 import http.client
 import io
 import ssl
+import urllib.error
 import urllib.parse
 import urllib.request
 
@@ -22,9 +23,11 @@ _LARGEST_SEGMENT = 2**28
 class Playlist:
     def __init__(self, url: str, timeout: float, tls: ssl.SSLContext) -> None:
         self._name, self._url, self._timeout = redact_url(url), url, timeout
+        self._failed = False
         self._logins = urllib.request.HTTPPasswordMgrWithDefaultRealm()
         self._opener = urllib.request.build_opener(
             urllib.request.HTTPSHandler(context=tls),
+            urllib.request.HTTPCookieProcessor(),
             urllib.request.HTTPDigestAuthHandler(self._logins),
             urllib.request.HTTPBasicAuthHandler(self._logins),
         )
@@ -36,8 +39,18 @@ class Playlist:
             format="hls",
             container_options={"http_persistent": "0"},
             timeout=self._timeout,
-            io_open=lambda url, _, options: io.BytesIO(self._fetch(url, options)[0]),
+            io_open=self._open_part,
         )
+
+    def _open_part(self, url: str, flags: int, options: dict[str, str]) -> io.BytesIO:
+        """FFmpeg goes on asking after a failure, and PyAV would print every error but the last."""
+        if self._failed:
+            return io.BytesIO()
+        try:
+            return io.BytesIO(self._fetch(url, options)[0])
+        except SourceError:
+            self._failed = True
+            raise
 
     def _fetch(self, url: str, options: dict[str, str]) -> tuple[bytes, str]:
         """The body, and the URL that it came from."""
@@ -53,6 +66,12 @@ class Playlist:
         except (http.client.HTTPException, ValueError) as error:
             cause = type(error).__name__  # Its message may quote a token in the URL.
         except OSError as error:
+            # A live playlist names segments that have expired, or that stand for a gap.
+            if (
+                isinstance(error, urllib.error.HTTPError)
+                and error.code == http.HTTPStatus.NOT_FOUND
+            ):
+                return b"", url
             cause = str(error)
         else:
             if len(body) <= _LARGEST_SEGMENT:

@@ -2,13 +2,14 @@
 
 import base64
 import http.server
+import itertools
 
 import pytest
 
 from keepsight_client import SourceError
 from keepsight_client.sources import open_source
 from tests.client.cameras import PASSWORD, RtspCamera, serving, streaming
-from tests.client.footage import PICTURES, write_video
+from tests.client.footage import PICTURES, RATE, write_video
 from tests.support.certificates import make_certificates
 
 
@@ -119,6 +120,17 @@ def test_a_playlist_cannot_name_a_local_file(tmp_path, certificates):
         pytest.raises(SourceError, match="not on https"),
     ):
         open_source(f"{url}.m3u8", timeout=30, ca_file=certificates.ca)
+
+
+def test_a_live_playlist_is_followed_from_segment_to_segment(tmp_path, certificates):
+    with (
+        RtspCamera(tmp_path, certificates=certificates) as camera,
+        open_source(camera.hls_url, timeout=60, ca_file=certificates.ca) as source,
+    ):
+        frames = list(itertools.islice(source, 5 * RATE))
+    assert source.live
+    assert len(frames) == 5 * RATE
+    assert not any(frame.gap for frame in frames)
 
 
 def test_rtsps_needs_a_trusted_authority(tmp_path, certificates):
