@@ -30,11 +30,12 @@ def _arguments() -> argparse.Namespace:
     add("--steps", type=int, default=36_000, help="default: %(default)s")
     add("--seed", type=int, default=0, help="default: %(default)s")
     add("--threads", type=int, default=os.cpu_count(), help="default: one for each core")
-    add("--replay", type=int, default=0, help="earlier batches to show again in each step")
     add("--workers", type=int, default=0, help="processes that draw the views; default: none")
-    add("--device", choices=["cpu", "cuda"], default="cpu", help="default: %(default)s")
-    add("--bfloat16", action="store_true", help="faster on a device that has such instructions")
-    return parser.parse_args()
+    add("--bfloat16", action="store_true", help="faster on a CPU that has such instructions")
+    arguments = parser.parse_args()
+    if arguments.start_from and not arguments.start_from.is_file():
+        parser.error(f"--start-from: there is no file {arguments.start_from}")
+    return arguments
 
 
 def _read_clips(folders: list[Path], held_out: list[str], pool: Executor) -> list[Subject]:
@@ -54,7 +55,6 @@ def main() -> None:
     cv2.setNumThreads(1)
     torch.set_num_threads(arguments.threads)
     torch.set_flush_denormal(True)
-    torch.backends.cudnn.benchmark = True
     try:
         with ThreadPoolExecutor(arguments.threads) as pool:
             tracked = _read_clips(arguments.clips, arguments.hold_out, pool)
@@ -65,14 +65,8 @@ def main() -> None:
         sys.exit("error: training needs at least two targets in --clips or two objects in --stills")
     print(f"{len(tracked)} targets of clips and {len(stills)} objects of stills", flush=True)
     arguments.output.mkdir(parents=True, exist_ok=True)
-    feed = Feed(Sampler(tracked, stills), arguments.seed, arguments.workers, arguments.replay)
-    run = Run(
-        arguments.output,
-        arguments.seed,
-        torch.device(arguments.device),
-        arguments.bfloat16,
-        arguments.pace,
-    )
+    feed = Feed(Sampler(tracked, stills), arguments.seed, arguments.workers)
+    run = Run(arguments.output, arguments.seed, arguments.bfloat16, arguments.pace)
     if arguments.start_from:
         run.start_from(arguments.start_from, feed[0])
     run.train(feed, arguments.steps)

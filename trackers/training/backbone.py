@@ -43,10 +43,8 @@ class FoldedConv(nn.Module):
 
     def forward(self, x: Tensor) -> Tensor:
         weight = self.weight * self.gain
-        if self.groups == 1 or x.is_cuda:
-            return functional.conv2d(
-                x, weight, self.bias, self.stride, self.padding, 1, self.groups
-            )
+        if self.groups == 1:
+            return functional.conv2d(x, weight, self.bias, self.stride, self.padding)
         # On a CPU, the gradients of depthwise filters take ten times as long in bfloat16.
         with torch.autocast(x.device.type, enabled=False):
             filtered = functional.conv2d(

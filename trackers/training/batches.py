@@ -21,7 +21,6 @@ from training.views import Actor, Props, Shoot, View
 
 _PAIRS, VIEWS = 8, 3
 """A batch has this many pairs of look-alikes, and three views of each subject."""
-BATCH_VIEWS = 2 * _PAIRS * VIEWS
 
 _WALKER_SHARE, _WALKER_SLIMNESS, _DARK_CLOTHES_SHARE = 0.2, 1.9, 0.5
 _SAME_COLOURS_SHARE = 0.55
@@ -42,7 +41,7 @@ class Batch(NamedTuple):
     """Boxes are corners in shares of the crop. Each question is one run of the head."""
 
     pictures: Tensor
-    """Bytes, which are a quarter as much to hand from a worker to the device."""
+    """Bytes, which are a quarter as much to hand over from a worker."""
     foreground: Tensor
     subject_boxes: Tensor
     """Of each view's own subject, slightly off, as a tracker's boxes are."""

@@ -1,6 +1,5 @@
 """The training loop, with checkpoints that a run resumes from."""
 
-import copy
 import time
 from pathlib import Path
 
@@ -18,29 +17,25 @@ from training.warm_start import load_exported
 
 CHECKPOINT, WEIGHTS_FILE = "checkpoint.pt", "network.onnx"
 
-_STEPS_PER_CHECKPOINT, _GPU_STEPS_PER_CHECKPOINT = 1000, 5000
+_STEPS_PER_CHECKPOINT = 1000
 _STEPS_PER_AVERAGE = 10
 _AVERAGE_DECAY = 0.98
 
 
 class Run:
-    def __init__(
-        self, folder: Path, seed: int, device: torch.device, bfloat16: bool, pace: float = 1.0
-    ) -> None:
+    def __init__(self, folder: Path, seed: int, bfloat16: bool, pace: float = 1.0) -> None:
         torch.manual_seed(seed)
-        self._folder, self._device, self._on_gpu = folder, device, device.type == "cuda"
-        self._network = Network().to(device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._folder = folder
+        self._network = Network().to(memory_format=torch.channels_last)
         self._average = AveragedModel(
             self._network, multi_avg_fn=get_ema_multi_avg_fn(_AVERAGE_DECAY), use_buffers=True
         )
         self._objective = Objective(self._network, bfloat16)
-        if self._on_gpu:  # The network is so small that starting its kernels would take longest.
-            self._objective.compile(mode="reduce-overhead", dynamic=False)
-        self._weights = torch.tensor(list(WEIGHTS.values()), device=device)
+        self._weights = torch.tensor(list(WEIGHTS.values()))
         self._optimiser = Optimiser(self._network, pace)
         self._step = 0
         if (folder / CHECKPOINT).exists():
-            saved = torch.load(folder / CHECKPOINT, map_location=device)
+            saved = torch.load(folder / CHECKPOINT)
             self._network.load_state_dict(saved["network"])
             self._average.load_state_dict(saved["average"])
             self._optimiser.load_state_dict(saved["optimiser"])
@@ -49,16 +44,13 @@ class Run:
     def start_from(self, exported: Path, sample: Batch) -> None:
         """Does nothing to a run that has been resumed."""
         if self._step == 0:
-            load_exported(
-                self._network, exported, Batch(*(each.to(self._device) for each in sample))
-            )
+            load_exported(self._network, exported, sample)
             self._average.update_parameters(self._network)
 
     def train(self, feed: Feed, steps: int) -> None:
-        batches = feed.batches(range(self._step, steps), self._device)
-        stretch = _GPU_STEPS_PER_CHECKPOINT if self._on_gpu else _STEPS_PER_CHECKPOINT
+        batches = feed.batches(range(self._step, steps))
         while self._step < steps:
-            count, started = min(stretch, steps - self._step), time.monotonic()
+            count, started = min(_STEPS_PER_CHECKPOINT, steps - self._step), time.monotonic()
             means = torch.stack([self._advance(next(batches), steps) for _ in range(count)]).mean(0)
             self._save()
             named = zip(WEIGHTS, means.tolist(), strict=True)
@@ -67,15 +59,13 @@ class Run:
             print(f"step {self._step} of {steps}  {report}  {pace:.3f} s a step", flush=True)
 
     def _advance(self, batch: Batch, steps: int) -> Tensor:
-        torch.compiler.cudagraph_mark_step_begin()
         losses: Tensor = self._objective(batch)
-        kept = losses.detach().clone()
         losses.backward(self._weights)
         self._optimiser.step(self._step, steps)
         self._step += 1
         if self._step % _STEPS_PER_AVERAGE == 0:
             self._average.update_parameters(self._network)
-        return kept
+        return losses.detach()
 
     def _save(self) -> None:
         state = {
@@ -87,4 +77,4 @@ class Run:
         unfinished = (self._folder / CHECKPOINT).with_suffix(".part")
         torch.save(state, unfinished)
         unfinished.replace(self._folder / CHECKPOINT)
-        export(copy.deepcopy(self._average.module).cpu(), self._folder / WEIGHTS_FILE)
+        export(self._average.module, self._folder / WEIGHTS_FILE)

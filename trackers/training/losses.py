@@ -14,7 +14,7 @@ from keepsight_trackers.parts.network.layout import (
     SAME,
     VISIBLE,
 )
-from training.batches import BATCH_VIEWS, VIEWS, Batch
+from training.batches import VIEWS, Batch
 from training.model import Network, embeddings, under_boxes
 
 WEIGHTS = {"box": 2.0, "cells": 1.5, "centre": 0.4, "same": 1.0, "quality": 1.0, "identity": 0.4}
@@ -32,7 +32,7 @@ class Objective(nn.Module):
         self.network, self._bfloat16 = network, bfloat16
 
     def forward(self, batch: Batch) -> Tensor:
-        with torch.autocast(batch.pictures.device.type, torch.bfloat16, enabled=self._bfloat16):
+        with torch.autocast("cpu", torch.bfloat16, enabled=self._bfloat16):
             maps, identity = _answers(self.network, batch)
         losses = _losses(maps, identity, batch)
         return torch.stack([losses[name] for name in WEIGHTS])
@@ -48,7 +48,7 @@ def _answers(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 def _losses(maps: Tensor, identity: Tensor, batch: Batch) -> dict[str, Tensor]:
-    maps, steps = maps.flatten(2), (torch.arange(CELLS, device=maps.device) + 0.5) / CELLS
+    maps, steps = maps.flatten(2), (torch.arange(CELLS) + 0.5) / CELLS
     cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy")).flatten(1)
     cell_boxes = torch.cat([cells - maps[:, LEFT:RIGHT], cells + maps[:, RIGHT:SAME]], 1)
     chosen = maps[:, CENTRE].softmax(1)
@@ -80,15 +80,14 @@ def _losses(maps: Tensor, identity: Tensor, batch: Batch) -> dict[str, Tensor]:
 
 
 def _contrast(vectors: Tensor, visibility: Tensor) -> Tensor:
-    """Each view should be nearer to its subject's first view than to the others drawn with it."""
-    views = torch.arange(BATCH_VIEWS, device=vectors.device)
-    subjects, groups = views // VIEWS, vectors.unflatten(0, (-1, BATCH_VIEWS))
-    logits: Tensor = _IDENTITY_SHARPNESS * groups @ groups.mT
-    own = (logits * (VIEWS * subjects[:, None] == views)).sum(2, keepdim=True)
+    """Each view should be nearer to its subject's first view than to any other subject's."""
+    subjects = torch.arange(len(vectors)) // VIEWS
+    logits = _IDENTITY_SHARPNESS * vectors @ vectors.T
+    own = logits.gather(1, VIEWS * subjects[:, None])
     others = logits.masked_fill(subjects[:, None] == subjects, -1e4)
-    error = torch.cat([own, others], 2).logsumexp(2) - own[..., 0]
-    weights = _ramp(visibility, 0.4, 0.7).view_as(error) * (views % VIEWS > 0)
-    return (error * weights).sum() / weights.sum().clamp(min=1)
+    error = torch.cat([own, others], 1).logsumexp(1) - own[:, 0]
+    weights = _ramp(visibility, 0.4, 0.7) * (torch.arange(len(vectors)) % VIEWS > 0)
+    return error @ weights / weights.sum().clamp(min=1)
 
 
 def _centre_shares(cells: Tensor, corners: Tensor) -> Tensor:

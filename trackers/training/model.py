@@ -114,8 +114,7 @@ class Network(nn.Module):
 
 def under_boxes(maps: Tensor, corners: Tensor) -> Tensor:
     """Each map, sampled on the template grid of its box: (batch, rows, columns, channels)."""
-    cells = torch.arange(TEMPLATE_CELLS, device=maps.device)
-    steps = ((cells + 0.5) / TEMPLATE_CELLS - 0.5) * TEMPLATE_SPAN
+    steps = ((torch.arange(TEMPLATE_CELLS) + 0.5) / TEMPLATE_CELLS - 0.5) * TEMPLATE_SPAN
     offsets = torch.stack(torch.meshgrid(steps, steps, indexing="xy"), -1)
     centre = (corners[:, :2] + corners[:, 2:])[:, None, None] / 2
     size = (corners[:, 2:] - corners[:, :2])[:, None, None]

@@ -30,7 +30,7 @@ def load_exported(network: Network, path: Path, batch: Batch) -> None:
     }
 
     def load(conv: nn.Conv2d | FoldedConv, inputs: tuple[Tensor]) -> None:
-        weight, *bias = (stored[name].to(conv.weight.device) for name in next(filters))
+        weight, *bias = (stored[name] for name in next(filters))
         conv.weight.copy_(weight / conv.gain if isinstance(conv, FoldedConv) else weight)
         if isinstance(conv, nn.Conv2d) and conv in norms:
             _unfold(conv, norms[conv], bias[0], inputs[0])

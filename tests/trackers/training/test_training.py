@@ -57,7 +57,7 @@ def train(*arguments):
 
 def test_the_command_writes_a_network_that_the_tracker_loads(data, tmp_path):
     sources = "--clips", data / "clips", "--stills", data / "stills", "--hold-out", "two"
-    run = train(tmp_path, *sources, "--steps", 2, "--workers", 1, "--replay", 1)
+    run = train(tmp_path, *sources, "--steps", 2, "--workers", 1)
     assert run.returncode == 0, run.stderr
     assert "2 targets of clips and 5 objects of stills" in run.stdout
     assert (tmp_path / "network.onnx").stat().st_size < 3_000_000
@@ -89,7 +89,7 @@ def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypa
         (tmp_path / name).mkdir(exist_ok=True)
         drawn = iter(range(stop_after))
         limited = type("Limited", (), {"batch": lambda _, r: (next(drawn), sampler.batch(r))[1]})
-        run = loop.Run(tmp_path / name, seed=1, device=torch.device("cpu"), bfloat16=False)
+        run = loop.Run(tmp_path / name, seed=1, bfloat16=False)
         run.train(feed.Feed(limited(), seed=1), steps=4)
         return torch.load(tmp_path / name / loop.CHECKPOINT)["network"]
 
@@ -99,15 +99,13 @@ def test_an_interrupted_run_resumes_to_the_same_weights(data, tmp_path, monkeypa
 
 
 def test_a_run_can_start_from_the_shipped_network(data, tmp_path):
-    import torch
-
     from keepsight_trackers.parts.network.runner import Network
     from keepsight_trackers.parts.network.weights import weights_path
     from training import batches, feed, loop, sources
 
     stills = sources.read_stills(data / "stills", ThreadPoolExecutor())
     supply = feed.Feed(batches.Sampler([], stills), seed=1)
-    run = loop.Run(tmp_path, seed=1, device=torch.device("cpu"), bfloat16=False, pace=0)
+    run = loop.Run(tmp_path, seed=1, bfloat16=False, pace=0)
     run.start_from(weights_path(), supply[0])
     run.train(supply, steps=1)
     random = np.random.default_rng(0)
@@ -116,24 +114,6 @@ def test_a_run_can_start_from_the_shipped_network(data, tmp_path):
     shipped, written = (Network(path) for path in (weights_path(), tmp_path / loop.WEIGHTS_FILE))
     for expected, actual in zip(shipped.run(*inputs), written.run(*inputs), strict=True):
         np.testing.assert_allclose(actual, expected, atol=1e-3)
-
-
-def test_replayed_batches_keep_their_questions_about_their_own_views(data):
-    import torch
-
-    from training import batches, feed, sources
-
-    stills = sources.read_stills(data / "stills", ThreadPoolExecutor())
-    supply = feed.Feed(batches.Sampler([], stills), seed=1, replayed=2)
-    *_, last = supply.batches(range(3), torch.device("cpu"))
-
-    def asked_about(batch):
-        return batch.pictures[torch.column_stack([batch.searched, batch.templates])]
-
-    new, *replayed = asked_about(last).split(batches.BATCH_VIEWS)
-    drawn = [asked_about(supply[step]) for step in range(3)]
-    assert new.equal(drawn[2])
-    assert [any(map(part.equal, drawn)) for part in replayed] == [True, True]
 
 
 def test_templates_and_embeddings_are_read_as_they_were_trained():
