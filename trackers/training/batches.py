@@ -24,13 +24,12 @@ _PAIRS, VIEWS = 8, 3
 
 _WALKER_SHARE, _WALKER_SLIMNESS, _DARK_CLOTHES_SHARE = 0.2, 1.9, 0.5
 _SAME_COLOURS_SHARE = 0.55
-_CLIP_SHARE = 0.33
-_TILTED_SHARE, _QUARTER_TURNED_SHARE = 0.2, 0.35
+_CLIP_SHARE = 0.4
 _MASKED_SHARE = 0.91
 _CROWD_POWER = -0.5
 """A clip of many targets is drawn more often than a clip of one, but not in proportion."""
 _TEMPLATE_ERROR = Jitter(0.012, 0.04, 0.03)
-_NO_RECENT_SHARE, _WRONG_RECENT_SHARE, _OUTDATED_FIRST_SHARE = 0.12, 0.08, 0.1
+_NO_RECENT_SHARE, _WRONG_RECENT_SHARE, _OUTDATED_FIRST_SHARE = 0.12, 0.05, 0.1
 _LEAST_VISIBLE, _LEAST_REMEMBERED = 0.25, 0.35
 _FRESHNESS = 0.4, 1.6
 """Is capped at 1. A tracker's recent template is a running mean that began as the first."""
@@ -83,7 +82,9 @@ class Sampler:
         for _ in range(_PAIRS):
             actors = [Actor(subject, random) for subject in self._look_alikes(random)]
             look, mirrored = Look.drawn(random, actors[0].from_still), random.random() < 0.5
-            tilt = _tilt(actors[0].subject, random)
+            # Seen from above, people and cars lie at any angle.
+            overhead = actors[0].subject.sources[0].mask is not None and random.random() < 0.2
+            tilt = random.uniform(-np.pi, np.pi) if overhead else 0.0
             for actor, double in (actors, actors[::-1]):
                 views += Shoot(actor, double, look, self._props, random).views(mirrored, tilt)
                 names += [actor.subject.name] * VIEWS
@@ -113,13 +114,6 @@ class Sampler:
             if candidates and (double := pick(candidates, random)) is not subject:
                 return subject, double
         return self._relatives(random)
-
-
-def _tilt(subject: Subject, random: Generator) -> float:
-    """Seen from above, people and cars lie at any angle. A box alone turns only by right angles."""
-    if subject.sources[0].mask is not None:
-        return random.uniform(-np.pi, np.pi) if random.random() < _TILTED_SHARE else 0.0
-    return random.integers(1, 4) * np.pi / 2 if random.random() < _QUARTER_TURNED_SHARE else 0.0
 
 
 def _is_walker(still: Subject) -> bool:

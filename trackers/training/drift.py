@@ -12,10 +12,9 @@ from numpy.random import Generator
 from keepsight_trackers.box import Box
 from keepsight_trackers.parts.arrays import Doubles
 
-_SHARES = {"none": 0.32, "loose": 0.22, "cut": 0.16, "swollen": 0.12, "shrunk": 0.08, "slid": 0.1}
+_SHARES = {"none": 0.4, "loose": 0.25, "cut": 0.21, "swollen": 0.14}
 _LOOSE_EDGE = 0.08
 _CUT, _SWELLING = (0.12, 0.65), (0.1, 0.6)
-_SHRINKING, _SLIDE = (0.15, 0.55), (0.2, 1.0)
 _WALLED_SHARE = 0.75
 
 
@@ -26,7 +25,7 @@ class Drift(NamedTuple):
     """The edge beyond which something hides the rest of the object."""
 
     @classmethod
-    def drawn(cls, random: Generator) -> Drift:
+    def drawn(cls, random: Generator) -> "Drift":
         kind = random.choice(list(_SHARES), p=list(_SHARES.values()))
         margins, edge = np.zeros(4), int(random.integers(4))
         if kind == "loose":
@@ -34,13 +33,6 @@ class Drift(NamedTuple):
         elif kind == "swollen":
             margins = random.uniform(*_SWELLING) * random.random(4) ** 2
             margins[edge] = random.uniform(*_SWELLING)
-        elif kind == "shrunk":  # Onto a part, such as a shirt or a windscreen.
-            lost, before = random.uniform(*_SHRINKING, 2), random.random(2)
-            return cls(-np.concatenate([lost * before, lost * (1 - before)]))
-        elif kind == "slid":  # Onto the scenery or a neighbour.
-            angle = random.uniform(0, 2 * np.pi)
-            shift = random.uniform(*_SLIDE) * np.array([np.cos(angle), 0.6 * np.sin(angle)])
-            return cls(np.concatenate([-shift, shift]))
         elif kind == "cut":
             margins[edge] = -random.uniform(*_CUT)
             return cls(margins, edge if random.random() < _WALLED_SHARE else None)

@@ -45,7 +45,7 @@ _YOUNG_SHARE = 0.22
 _SLIP = 4.0, 24.0
 """In pixels of the crop, how far a cut-out moves against its ground."""
 _CLEARLY_VISIBLE = 0.75
-_RECENT_SECONDS = 1.0
+_RECENT_SECONDS = 0.7
 
 
 class Hazards(NamedTuple):
@@ -61,7 +61,7 @@ class Hazards(NamedTuple):
     """Not a chance: the least share of the object that the picture's edge leaves."""
 
 
-_FIRST = Hazards(absent=0, behind=0.3, in_front=0.07, obstacle=0.05, edge=0.07, least_shown=0.4)
+_FIRST = Hazards(absent=0, behind=0.2, in_front=0.04, obstacle=0.02, edge=0.07, least_shown=0.4)
 _RECENT = Hazards(absent=0, behind=0.3, in_front=0.16, obstacle=0.06, edge=0.04)
 _CURRENT = Hazards(
     absent=0.07, behind=0.35, in_front=0.34, obstacle=0.12, edge=0.07, streak=_STREAKED_SHARE

@@ -72,7 +72,7 @@ class Sentry(Algorithm[SentryParameters]):
             if context.camera.still:
                 self._bystanders.learn(seen, rivals, self._expectation.course.box)
             self._learn_place(frame, box, trust, jumped=seen is not best or not following)
-            self._learn_look(seen, response, box, trust, context.camera.still)
+            self._learn_look(seen, response, box, trust)
 
         return self._sighting(box)._replace(learn=learn)
 
@@ -221,12 +221,11 @@ class Sentry(Algorithm[SentryParameters]):
         self._rest.note(frame, box, clear, trust.seconds)
 
     def _learn_look(
-        self, seen: Candidate, response: Response | None, box: Box, trust: Trust, fixed: bool
+        self, seen: Candidate, response: Response | None, box: Box, trust: Trust
     ) -> None:
         certain, adaptation = trust.identity * trust.seconds, self.parameters.adaptation
         self._occlusion.get_used_to(seen.odds, certain * self._occlusion.state.seen)
-        haste = 1 if fixed else tuning.MEMORY_HASTE_MOVING
-        self._appearance.learn(seen.reading, box, seen.embedding, haste * adaptation * certain)
+        self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain)
         if response and response.crop is seen.reading.crop:
             self._filter.learn(response, seen.reading.crop.inward(box), adaptation * trust.position)
 

@@ -40,7 +40,6 @@ SIZED_COVERED, SIZED_UNCOVERED = 0.75, 0.98  # Visible shares between which sizi
 
 # Memory
 MEMORY_RATE, USUAL_ODDS_SECONDS = 0.6, 3.0
-MEMORY_HASTE_MOVING = 4.0  # A camera that moves sees its target turn, and meets fewer strangers.
 MOST_CHROMA, DETECTED_TEMPLATE_SHARE = 6.0, 0.3
 TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -3.0, -1.3, 0.6
 COVERED, UNCOVERED = 0.5, 0.85  # Visible shares between which learning fades in.
