@@ -25,7 +25,7 @@ class Drift(NamedTuple):
     """The edge beyond which something hides the rest of the object."""
 
     @classmethod
-    def drawn(cls, random: Generator) -> "Drift":
+    def drawn(cls, random: Generator) -> Drift:
         kind = random.choice(list(_SHARES), p=list(_SHARES.values()))
         margins, edge = np.zeros(4), int(random.integers(4))
         if kind == "loose":
