@@ -22,6 +22,8 @@ WEIGHTS = {"box": 2.0, "cells": 1.5, "centre": 0.4, "same": 1.0, "quality": 1.0,
 _CENTRE_SPREAD = 0.16
 _IDENTITY_SHARPNESS = 12.0
 _BACKGROUND_SHARE = 0.15
+_STEPS = (torch.arange(CELLS) + 0.5) / CELLS
+_CELL_CENTRES = torch.stack(torch.meshgrid(_STEPS, _STEPS, indexing="xy")).flatten(1)
 
 
 class Objective(nn.Module):
@@ -48,12 +50,13 @@ def _answers(network: Network, batch: Batch) -> tuple[Tensor, Tensor]:
 
 
 def _losses(maps: Tensor, identity: Tensor, batch: Batch) -> dict[str, Tensor]:
-    maps, steps = maps.flatten(2), (torch.arange(CELLS) + 0.5) / CELLS
-    cells = torch.stack(torch.meshgrid(steps, steps, indexing="xy")).flatten(1)
-    cell_boxes = torch.cat([cells - maps[:, LEFT:RIGHT], cells + maps[:, RIGHT:SAME]], 1)
+    maps = maps.flatten(2)
+    cell_boxes = torch.cat(
+        [_CELL_CENTRES - maps[:, LEFT:RIGHT], _CELL_CENTRES + maps[:, RIGHT:SAME]], 1
+    )
     chosen = maps[:, CENTRE].softmax(1)
     box, truth = (cell_boxes * chosen[:, None]).sum(2, keepdim=True), batch.boxes[..., None]
-    wanted, cell_overlap = _centre_shares(cells, truth), _iou(cell_boxes, truth)
+    wanted, cell_overlap = _centre_shares(truth), _iou(cell_boxes, truth)
     locatable = _ramp(batch.visibility, 0.15, 0.5)
     locatable = locatable / locatable.sum().clamp(min=1)
 
@@ -90,10 +93,10 @@ def _contrast(vectors: Tensor, visibility: Tensor) -> Tensor:
     return error @ weights / weights.sum().clamp(min=1)
 
 
-def _centre_shares(cells: Tensor, corners: Tensor) -> Tensor:
+def _centre_shares(corners: Tensor) -> Tensor:
     centre = (corners[:, :2] + corners[:, 2:]) / 2
     size = (corners[:, 2:] - corners[:, :2]).clamp(min=0.2)
-    distance = ((cells - centre) / (_CENTRE_SPREAD * size)).square().sum(1)
+    distance = ((_CELL_CENTRES - centre) / (_CENTRE_SPREAD * size)).square().sum(1)
     return (-distance / 2).softmax(1)
 
 
