@@ -32,8 +32,7 @@ def open_source(
     A camera that is silent for `timeout` seconds has dropped. It is redialled for
     `reconnect_timeout` seconds, by default for ever; one that cannot be opened now is an error.
     Over TLS, its certificate must come from a public authority, or from the one in `ca_file`.
-    `verify=False` accepts any certificate, so the password may go to an impostor. An HLS or DASH
-    playlist over HTTPS needs it, since FFmpeg cannot check the servers of its segments.
+    `verify=False` accepts any certificate, so the password may go to an impostor.
     """
     where = locate(os.fspath(location), timeout, ca_file, verify)
     if isinstance(where, LocalFile) and os.path.isdir(where.path):  # noqa: PTH112 (never raises)

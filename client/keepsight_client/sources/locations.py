@@ -57,8 +57,8 @@ class Url:
         self._timeout = timeout
         # Plain HTTP gets the TLS options too, since it may redirect to HTTPS.
         self._options = _NETWORK_OPTIONS | tls_options
-        self._verifies = tls_options["tls_verify"] == "1" and url.startswith(_TLS_SCHEMES)
-        if url.startswith("https://"):
+        self._verifies = tls_options["tls_verify"] == "1"
+        if url.startswith(("http://", "https://")):
             self._options["format_whitelist"] = _FORMATS_BUT_HLS
 
     def open(self) -> InputContainer:
@@ -77,7 +77,7 @@ class Url:
         if _LOGIN_THAT_ENDS_THE_HOST.match(self._url):
             return "; in a password, write / ? # as %2F %3F %23"
         # FFmpeg gives no other sign of a refused certificate.
-        if self._verifies and error.errno == errno.EIO:
+        if self._verifies and self._url.startswith(_TLS_SCHEMES) and error.errno == errno.EIO:
             return (
                 "; its certificate may be for another name or from a private authority, which "
                 "ca_file= (--source-ca) trusts"
