@@ -11,7 +11,9 @@ import cv2
 import numpy as np
 import torch
 
+from keepsight_trackers.errors import TrackerError
 from keepsight_trackers.evaluation import Clip, EvaluationError, find_clips
+from keepsight_trackers.parts.network.runner import Network
 from training.batches import Sampler
 from training.feed import Feed
 from training.loop import WEIGHTS_FILE, Run
@@ -33,8 +35,11 @@ def _arguments() -> argparse.Namespace:
     add("--workers", type=int, default=0, help="processes that draw the views; default: none")
     add("--bfloat16", action="store_true", help="faster on a CPU that has such instructions")
     arguments = parser.parse_args()
-    if arguments.start_from and not arguments.start_from.is_file():
-        parser.error(f"--start-from: there is no file {arguments.start_from}")
+    if arguments.start_from:
+        try:
+            Network(arguments.start_from)
+        except TrackerError as error:
+            parser.error(f"--start-from: {error}")
     return arguments
 
 

@@ -116,6 +116,12 @@ def test_a_run_can_start_from_the_shipped_network(data, tmp_path):
         np.testing.assert_allclose(actual, expected, atol=1e-3)
 
 
+def test_a_start_from_another_kind_of_file_is_refused_by_name(data, tmp_path):
+    run = train(tmp_path, "--stills", data / "stills", "--start-from", data / "stills/boxes.csv")
+    assert run.returncode == 2
+    assert "--start-from: cannot load the network" in run.stderr
+
+
 def test_templates_and_embeddings_are_read_as_they_were_trained():
     import torch
 
