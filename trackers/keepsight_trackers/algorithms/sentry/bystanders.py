@@ -7,10 +7,10 @@ import math
 from collections.abc import Sequence
 
 from keepsight_trackers.algorithms.sentry import tuning
-from keepsight_trackers.algorithms.sentry.candidates import Candidate
+from keepsight_trackers.algorithms.sentry.candidates import Candidate, apart
 from keepsight_trackers.algorithms.sentry.motion import Course
 from keepsight_trackers.box import Box
-from keepsight_trackers.parts.filters.running_mean import blend
+from keepsight_trackers.parts.filters.running_mean import blend_direction
 from keepsight_trackers.runtime.snapshot import Stateful
 from keepsight_trackers.scene.camera import Camera
 
@@ -31,8 +31,7 @@ class Bystander(Stateful):
 
     def see(self, seen: Candidate) -> None:
         self.course.measure(seen.box, 1.0, self.unseen)
-        blend(self._embedding, seen.embedding, _LOOK_RATE)
-        self._embedding /= math.sqrt(self._embedding @ self._embedding)
+        blend_direction(self._embedding, seen.embedding, _LOOK_RATE)
         self.unseen, self.confirmed = 0.0, True
 
     def miss(self, box: Box) -> float:
@@ -87,8 +86,7 @@ class Bystanders(Stateful):
             self._since_crossing = 0.0
         for rival in rivals:
             # What turns up on the target's old course may be the target itself.
-            places = (target.box, course) if self.just_crossed else (target.box,)
-            if max(map(rival.box.iou, places)) < tuning.APART_IOU:
+            if apart(rival.box, target.box) and (apart(rival.box, course) or not self.just_crossed):
                 self.see(rival)
 
     def see(self, other: Candidate) -> None:

@@ -7,7 +7,7 @@ from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.arrays import Pixels
-from keepsight_trackers.parts.jit import kernel
+from keepsight_trackers.parts.filters.response import clamp
 from keepsight_trackers.runtime.snapshot import Stateful
 
 _SIZE = 24, 24
@@ -19,14 +19,15 @@ _MOST_CHANGED = 0.04
 class RestingPlace(Stateful):
     """Where the target came to rest, and the pixels there. They outlast whoever walks past."""
 
-    _box: Box | None
-    _view: Pixels
-    _settling: Box
-    """Where the sightings have stayed for `_settled_for` seconds."""
-    _rested_for: float
-
     def __init__(self, frame: Frame, box: Box) -> None:
         self._rest_at(frame, box)
+
+    def _rest_at(self, frame: Frame, box: Box) -> None:
+        self._box: Box | None = box
+        self._view = self._first_view = _view(frame, box)
+        self._settling = box
+        """Where the sightings have stayed for `_settled_for` seconds."""
+        self._settled_for = self._rested_for = 0.0
 
     def unchanged(self, frame: Frame, elapsed: float) -> Box | None:
         """The resting box, if the frame shows there just what it showed before."""
@@ -64,23 +65,14 @@ class RestingPlace(Stateful):
             return False
         return bool(cv2.matchTemplate(view, self._first_view, cv2.TM_CCOEFF_NORMED).item() > least)
 
-    def _rest_at(self, frame: Frame, box: Box) -> None:
-        self._box = box
-        self._view = self._first_view = _view(frame, box)
-        self._settling = box
-        self._settled_for = self._rested_for = 0.0
-
 
 def _view(frame: Frame, box: Box) -> Pixels:
     return frame.patch(box, _SIZE, grey=True)
 
 
-@kernel("f8(u1[:,::1], u1[:,::1])")
 def _changed_share(before: Pixels, after: Pixels) -> float:
     """The share of the pixels that differ by more than noise and a small change of exposure."""
-    old, new = before.ravel().astype(np.float32), after.ravel().astype(np.float32)
-    gain = min(max((old.mean() + 1) / (new.mean() + 1), 1 / _MOST_GAIN), _MOST_GAIN)
-    limit, changed = _NOISE + _NOISE_PER_CONTRAST * old.std(), 0
-    for i in range(len(old)):
-        changed += abs(gain * new[i] - old[i]) > limit
-    return changed / len(old)
+    level, contrast = (each.item() for each in cv2.meanStdDev(before))
+    gain = clamp((level + 1) / (cv2.mean(after)[0] + 1), 1 / _MOST_GAIN, _MOST_GAIN)
+    changed = abs(gain * after - before) > _NOISE + _NOISE_PER_CONTRAST * contrast
+    return np.count_nonzero(changed) / changed.size

@@ -8,7 +8,7 @@ from keepsight_trackers.algorithms.sentry.appearance import Appearance
 from keepsight_trackers.algorithms.sentry.bystanders import Bystanders
 from keepsight_trackers.algorithms.sentry.candidates import Candidate, CandidateFinder
 from keepsight_trackers.algorithms.sentry.classifier import HiddenCues, SeenCues, log_odds
-from keepsight_trackers.algorithms.sentry.looks import look_farther, look_nearby
+from keepsight_trackers.algorithms.sentry.looks import Looks
 from keepsight_trackers.algorithms.sentry.motion import Course, Expectation
 from keepsight_trackers.algorithms.sentry.occlusion import OcclusionModel, Trust
 from keepsight_trackers.algorithms.sentry.pace import Pace
@@ -24,7 +24,6 @@ from keepsight_trackers.result import State
 
 _LONGEST_STEP = 0.3
 _LEAST_INSIDE = 0.01
-_ODDS_OF_NOTHING = -6.0
 
 
 class Sentry(Algorithm[SentryParameters]):
@@ -35,17 +34,18 @@ class Sentry(Algorithm[SentryParameters]):
     detail = 40
     memory_bytes = 2**18
 
-    _pace: Pace
-    _reported: Box
-    _bystanders: Bystanders
-    _expectation: Expectation
-
     def __init__(self, parameters: SentryParameters, frame: Frame, box: Box) -> None:
         super().__init__(parameters, frame, box)
         crop = Crop(frame, box)
         self._appearance = Appearance(crop, parameters.colour_weight)
         self._first_inside = max(box.share_inside(frame.bounds), _LEAST_INSIDE)
-        self._start_at(frame, crop)
+        self._start_at(crop)
+
+    def _start_at(self, crop: Crop) -> None:
+        self._filter, self._occlusion = PositionFilter(crop), OcclusionModel(self.parameters)
+        self._expectation, self._rest = Expectation(crop.box), RestingPlace(crop.frame, crop.box)
+        self._bystanders, self._search = Bystanders(), CandidateSearch()
+        self._reported, self._pace = crop.box, Pace()
 
     def update(self, frame: Frame, context: Context) -> Sighting:
         self._predict(frame, context)
@@ -59,11 +59,11 @@ class Sentry(Algorithm[SentryParameters]):
         if response and not response.crop:
             response = self._filter.respond(Crop(frame, self._expectation.box))
         seconds = self._pace.look()
-        best, rivals = self._look(frame, context, response)
+        best, rivals = self._looks(frame, context).take(response.crop if response else None)
         seen = self._choose(best, rivals, context, seconds)
         if seen is None:
             return self._hidden(frame, context, best)
-        trust = self._occlusion.trust(seen, self._bystanders.crossing, seconds)
+        trust = self._occlusion.trust(seen, seconds)
         box = self._sized(seen.box, trust)
         self._pace.compare(response, box)
         self._occlusion.report(self._confidence(seen, box, frame, context))
@@ -82,26 +82,20 @@ class Sentry(Algorithm[SentryParameters]):
         course = self._expectation.course
         # A nudge teaches a little, since a detector is a few pixels off; a rescue teaches a lot.
         if self._occlusion.state.seen and box.iou(course.box) > tuning.NUDGE_IOU:
-            self._appearance.learn(reading, box, reading.embedding(box), tuning.NUDGE_SECONDS)
+            self._appearance.learn(reading, box, reading.embedding(box), tuning.NUDGE_SECONDS, True)
             self._filter.learn(self._filter.respond(crop), crop.inward(box), tuning.NUDGE_FILTER)
             course.measure(box, 1.0, tuning.NUDGE_SECONDS)
             self._occlusion.confirm()
             self._rest, self._reported = RestingPlace(frame, box), box
         else:
             self._appearance.start_over(reading, box)
-            self._start_at(frame, crop)
+            self._start_at(crop)
 
     def identity_odds(self, frame: Frame, box: Box) -> float:
         return self._appearance.odds_in(Crop(frame, box))
 
     def learn_identity(self, frame: Frame, box: Box) -> None:
         self._appearance.learn_detected(Crop(frame, box))
-
-    def _start_at(self, frame: Frame, crop: Crop) -> None:
-        self._filter, self._occlusion = PositionFilter(crop), OcclusionModel(self.parameters)
-        self._expectation, self._rest = Expectation(crop.box), RestingPlace(frame, crop.box)
-        self._bystanders, self._search = Bystanders(), CandidateSearch()
-        self._reported, self._pace = crop.box, Pace()
 
     def _predict(self, frame: Frame, context: Context) -> None:
         elapsed, occlusion = min(context.elapsed, _LONGEST_STEP), self._occlusion
@@ -113,7 +107,7 @@ class Sentry(Algorithm[SentryParameters]):
             # The caller has put the target elsewhere, so what was followed was another object.
             self._expectation, self._bystanders = Expectation(context.previous), Bystanders()
             self._appearance.forget_recent()
-        status = occlusion.following, occlusion.unverified, self._bystanders.just_crossed
+        status = occlusion.following, occlusion.unverified
         self._expectation.advance(context, frame.bounds, elapsed, *status)
         self._bystanders.advance(context.camera, elapsed, self._expectation.box)
         self._search.advance(context.camera)
@@ -132,7 +126,7 @@ class Sentry(Algorithm[SentryParameters]):
 
     def _respond(self, frame: Frame) -> Response:
         box, calm = self._expectation.box, self._expectation.spread < tuning.CALM_SPREAD
-        near = self._filter.respond_nearby(frame, box) if calm and self._pace.may_pause else None
+        near = self._filter.respond_nearby(frame, box) if calm and self._pace.will_last else None
         return near or self._filter.respond(Crop(frame, box))
 
     def _network_may_pause(self, response: Response | None, context: Context) -> bool:
@@ -140,24 +134,12 @@ class Sentry(Algorithm[SentryParameters]):
             return False
         if response is None:
             return self._pace.search_can_wait(self._expectation.box, context)
-        longest = tuning.LONGEST_PAUSE
-        if self._occlusion.odds < tuning.STEADY_ODDS:
-            longest = tuning.DOUBTFUL_PAUSE
-        elif self._bystanders.crossing or self._occlusion.visibility < tuning.STEADY_VISIBILITY:
-            longest = tuning.COVERED_PAUSE
-        return self._pace.filter_suffices(response, self._expectation.box, context, longest)
+        return self._pace.can_pause(response, self._expectation.box, context, self._occlusion.odds)
 
-    def _look(
-        self, frame: Frame, context: Context, response: Response | None
-    ) -> tuple[Candidate | None, list[Candidate]]:
-        """The best candidate near the prediction, if the network looked there, and its rivals."""
-        occlusion, bystanders, search = self._occlusion, self._bystanders, self._search
-        search.rounds += 1
-        known = self._appearance, self._expectation, self.parameters
-        finder = CandidateFinder(frame, context, *known, occlusion.following)
-        nearby = look_nearby(finder, response.crop if response else None, bystanders, search)
-        best = nearby[0] if nearby else None
-        return best, nearby[1:] + look_farther(finder, best, occlusion, bystanders, search)
+    def _looks(self, frame: Frame, context: Context) -> Looks:
+        known = self._appearance, self._expectation, self.parameters, self._occlusion.following
+        finder = CandidateFinder(frame, context, *known)
+        return Looks(finder, self._occlusion, self._bystanders, self._search)
 
     def _choose(
         self, best: Candidate | None, rivals: list[Candidate], context: Context, seconds: float
@@ -178,12 +160,10 @@ class Sentry(Algorithm[SentryParameters]):
         box = self._expectation.box
         inside = self._inside(frame, box)
         self._occlusion.exited |= inside < tuning.EXIT_SHARE
-        if best is None and context.unseen < tuning.COURSE_SECONDS:
-            return self._sighting(box)  # Nobody looked here.
         if best and context.camera.still and best.odds < tuning.OCCLUDER_ODDS:
             self._bystanders.see(best)
         cues = HiddenCues(
-            odds=max(best.odds, _ODDS_OF_NOTHING) if best else _ODDS_OF_NOTHING,
+            odds=max(best.odds, tuning.LOWEST_ODDS) if best else tuning.LOWEST_ODDS,
             agreement=best.box.iou(box) if best else 0.0,
             inside=inside,
             unseen=math.log1p(context.unseen),
@@ -223,9 +203,9 @@ class Sentry(Algorithm[SentryParameters]):
     def _learn_look(
         self, seen: Candidate, response: Response | None, box: Box, trust: Trust
     ) -> None:
-        certain, adaptation = trust.identity * trust.seconds, self.parameters.adaptation
-        self._occlusion.get_used_to(seen.odds, certain * self._occlusion.state.seen)
-        self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain)
+        adaptation, whole = self.parameters.adaptation, seen.visibility > tuning.WHOLE_ABOVE
+        certain = adaptation * trust.identity * trust.seconds
+        self._appearance.learn(seen.reading, box, seen.embedding, certain, whole)
         if response and response.crop is seen.reading.crop:
             self._filter.learn(response, seen.reading.crop.inward(box), adaptation * trust.position)
 
