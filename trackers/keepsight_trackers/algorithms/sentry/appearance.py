@@ -50,11 +50,11 @@ class Appearance(Stateful):
         blend(self._detected_template, template, tuning.DETECTED_TEMPLATE_SHARE)
 
     def learn(
-        self, reading: Reading, box: Box, embedding: Floats, seconds: float, whole: bool
+        self, reading: Reading, box: Box, embedding: Floats, seconds: float, settle: bool
     ) -> None:
         """The sighting counts as `seconds` of certain ones."""
-        # One view holds a pose that may never come back, so the first uncovered ones are averaged.
-        self._age += seconds if whole else tuning.SETTLING
+        # One view holds a pose that may not come back, so early ones join it while they `settle`.
+        self._age += seconds if settle else tuning.SETTLING
         settling = seconds / (self._age + tuning.FIRST_VIEW_SECONDS) * (self._age < tuning.SETTLING)
         template, recent = reading.template(box), min(tuning.MEMORY_RATE * seconds, 1)
         for memory, share in (_FIRST, settling), (_RECENT, recent):

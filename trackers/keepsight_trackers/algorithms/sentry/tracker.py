@@ -72,7 +72,7 @@ class Sentry(Algorithm[SentryParameters]):
             if context.camera.still:
                 self._bystanders.learn(seen, rivals, self._expectation.course.box)
             self._learn_place(frame, box, trust, jumped=seen is not best or not following)
-            self._learn_look(seen, response, box, trust)
+            self._learn_look(seen, response, box, trust, context.camera.still)
 
         return self._sighting(box)._replace(learn=learn)
 
@@ -82,7 +82,9 @@ class Sentry(Algorithm[SentryParameters]):
         course = self._expectation.course
         # A nudge teaches a little, since a detector is a few pixels off; a rescue teaches a lot.
         if self._occlusion.state.seen and box.iou(course.box) > tuning.NUDGE_IOU:
-            self._appearance.learn(reading, box, reading.embedding(box), tuning.NUDGE_SECONDS, True)
+            self._appearance.learn(
+                reading, box, reading.embedding(box), tuning.NUDGE_SECONDS, False
+            )
             self._filter.learn(self._filter.respond(crop), crop.inward(box), tuning.NUDGE_FILTER)
             course.measure(box, 1.0, tuning.NUDGE_SECONDS)
             self._occlusion.confirm()
@@ -201,11 +203,11 @@ class Sentry(Algorithm[SentryParameters]):
         self._rest.note(frame, box, clear, trust.seconds)
 
     def _learn_look(
-        self, seen: Candidate, response: Response | None, box: Box, trust: Trust
+        self, seen: Candidate, response: Response | None, box: Box, trust: Trust, still: bool
     ) -> None:
-        adaptation, whole = self.parameters.adaptation, seen.visibility > tuning.WHOLE_ABOVE
-        certain = adaptation * trust.identity * trust.seconds
-        self._appearance.learn(seen.reading, box, seen.embedding, certain, whole)
+        certain, adaptation = trust.identity * trust.seconds, self.parameters.adaptation
+        # Fixed cameras watch crowds, where an averaged first view fits too many strangers.
+        self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain, not still)
         if response and response.crop is seen.reading.crop:
             self._filter.learn(response, seen.reading.crop.inward(box), adaptation * trust.position)
 

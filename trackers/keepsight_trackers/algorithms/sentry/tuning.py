@@ -39,10 +39,7 @@ SIZED_COVERED, SIZED_UNCOVERED = 0.75, 0.98  # Visible shares between which sizi
 
 # Memory
 MEMORY_RATE = 0.6
-SETTLING, FIRST_VIEW_SECONDS = (
-    0.6,
-    0.12,
-)  # The first memory's span, and the given view's part in it.
+SETTLING, FIRST_VIEW_SECONDS = 1.0, 0.2  # The first memory spans that, and the given view this.
 MOST_CHROMA, DETECTED_TEMPLATE_SHARE = 6.0, 0.3
 TRUSTED_ODDS, CERTAIN_ODDS, CERTAIN = -3.0, -1.3, 0.6
 COVERED, UNCOVERED = 0.5, 0.85  # Visible shares between which learning fades in.
