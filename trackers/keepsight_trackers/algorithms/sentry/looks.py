@@ -58,7 +58,7 @@ class Looks:
         """At most one look: at a lead, at where the target's old course leads, or on a search."""
         course = self.finder.expectation.course.box
         crossed = self.occlusion.following and self.bystanders.just_crossed
-        doubtful = not self.occlusion.state.seen or self.occlusion.odds < tuning.DOUBTFUL_ODDS
+        doubtful = not self.occlusion.state.seen or self.occlusion.confidence < tuning.DOUBTFUL
         if self.search.lead:
             found = self._at(self.search.lead, tuning.CLOSE_SPREAD)
         elif best and crossed and apart(best.box, course):

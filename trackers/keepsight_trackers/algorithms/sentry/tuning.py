@@ -59,7 +59,7 @@ ODDS_PER_LOG_SECOND, EXIT_ODDS, EXIT_SECONDS = 0.7, 2.6, 0.5
 MOST_FOUND_ODDS = 2.5  # Even the target itself seldom scores higher.
 PROOF, MOST_PROOF_PER_LOOK = 3.0, 2.5
 SWITCH_ODDS = 1.0  # By how much a rival must beat the track.
-DOUBTFUL_ODDS = -1.2  # Under these the search begins.
+DOUBTFUL = 0.55  # The confidence under which the search begins.
 SEARCH_SPEED, NEAR_REACH, WIDEST_SEARCH = 6.0, 2.5, 16.0
 ROUNDS_PER_LOOK_BACK = 3  # Once it is long gone, its last place gets one look in this many.
 
