@@ -9,23 +9,24 @@ from keepsight_trackers.parts.arrays import Floats
 from keepsight_trackers.parts.filters.response import clamp
 from keepsight_trackers.parts.filters.running_mean import blend, blend_direction
 from keepsight_trackers.parts.filters.thumbnail import Thumbnail
-from keepsight_trackers.parts.network.layout import KEY_CHANNELS, TEMPLATE_CELLS
-from keepsight_trackers.parts.network.reading import OFF_MIDDLE, Crop, Proposal, Reading
+from keepsight_trackers.parts.network.layout import CELLS, KEY_CHANNELS, TEMPLATE_CELLS
+from keepsight_trackers.parts.network.reading import Crop, Proposal, Reading
 from keepsight_trackers.runtime.snapshot import Stateful
 
 _FIRST, _RECENT = 0, 1
 # Past these limits a cue says nothing more.
 _SAME_LIMIT, _OVERLAP_LIMIT = 7.0, 3.0
+_OFF_MIDDLE = (np.arange(CELLS, dtype=np.float32) - (CELLS - 1) / 2) ** 2
+_MIDDLE_CELLS = -np.add.outer(_OFF_MIDDLE, _OFF_MIDDLE)
 
 
 class Appearance(Stateful):
     def __init__(self, crop: Crop, colour_weight: float) -> None:
         self.templates = np.zeros((2, TEMPLATE_CELLS**2, KEY_CHANNELS), np.float32)
-        """Means of the first views and of the recent ones, as the network takes them."""
+        """The first view and a running mean of the recent ones, as the network takes them."""
         reading = Reading(crop, None, self.templates)
         self.templates[:] = reading.template(crop.box)
         self._embeddings = np.tile(reading.embedding(crop.box), (2, 1))
-        self._age = 0.0
         self._detected_template = self.templates[_FIRST].copy()
         """Is learned only from clear detections, so a track that strays does not spoil it."""
         self.thumbnail = Thumbnail(tuning.MOST_CHROMA * colour_weight)
@@ -43,24 +44,18 @@ class Appearance(Stateful):
     def odds_in(self, crop: Crop) -> float:
         """That the object in the crop's own box is the target."""
         templates = np.stack((self._detected_template, self.templates[_RECENT]))
-        return Reading(crop, None, templates).proposal(-OFF_MIDDLE).same
+        return Reading(crop, None, templates).proposal(_MIDDLE_CELLS).same
 
     def learn_detected(self, crop: Crop) -> None:
         template = Reading(crop, None, self.templates).template(crop.box)
         blend(self._detected_template, template, tuning.DETECTED_TEMPLATE_SHARE)
 
-    def learn(
-        self, reading: Reading, box: Box, embedding: Floats, seconds: float, settle: bool
-    ) -> None:
+    def learn(self, reading: Reading, box: Box, embedding: Floats, seconds: float) -> None:
         """The sighting counts as `seconds` of certain ones."""
-        # One view holds a pose that may not come back, so early ones join it while they `settle`.
-        self._age += seconds if settle else tuning.SETTLING
-        settling = seconds / (self._age + tuning.FIRST_VIEW_SECONDS) * (self._age < tuning.SETTLING)
-        template, recent = reading.template(box), min(tuning.MEMORY_RATE * seconds, 1)
-        for memory, share in (_FIRST, settling), (_RECENT, recent):
-            blend(self.templates[memory], template, share)
-            blend_direction(self._embeddings[memory], embedding, share)
-        self.thumbnail.learn(reading.crop.frame, box, recent)
+        share = min(tuning.MEMORY_RATE * seconds, 1)
+        blend(self.templates[_RECENT], reading.template(box), share)
+        blend_direction(self._embeddings[_RECENT], embedding, share)
+        self.thumbnail.learn(reading.crop.frame, box, share)
 
     def start_over(self, reading: Reading, box: Box) -> None:
         """Called when the caller shows the target where it was not thought to be.
@@ -69,7 +64,6 @@ class Appearance(Stateful):
         """
         embedding = reading.embedding(box)
         alike = self._embeddings[_FIRST] @ embedding > tuning.SAME_OBJECT_COSINE
-        self._age = self._age if alike else 0.0
         renewed = slice(_RECENT if alike else _FIRST, None)
         self.templates[renewed], self._embeddings[renewed] = reading.template(box), embedding
         self.thumbnail.learn(reading.crop.frame, box, 1.0)

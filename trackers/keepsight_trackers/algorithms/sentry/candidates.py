@@ -12,14 +12,15 @@ from keepsight_trackers.algorithms.sentry.motion import Expectation
 from keepsight_trackers.algorithms.sentry.parameters import SentryParameters
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
-from keepsight_trackers.parts.arrays import Floats
+from keepsight_trackers.parts.arrays import Floats, Pixels
 from keepsight_trackers.parts.filters.response import logistic
+from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.parts.network.layout import CELLS, CENTRE, CONTEXT, FOREGROUND_CELLS
-from keepsight_trackers.parts.network.reading import OFF_MIDDLE, Crop, Reading
+from keepsight_trackers.parts.network.reading import Crop, Reading
 
 # A second peak must lie outside the first one's box, grown by these factors.
 _CLAIMED_WIDTH, _CLAIMED_HEIGHT = 1.4, 1.2
-_RULED_OUT = 30
+_RULED_OUT = np.float32(30)
 
 
 @dataclass(slots=True, eq=False)
@@ -48,12 +49,11 @@ class CandidateFinder:
 
     def find(self, crop: Crop, spread: float, pair: bool = False) -> list[Candidate]:
         """The likeliest object within about `spread` of the middle and, for a `pair`, the next."""
-        size, wanted = (FOREGROUND_CELLS, FOREGROUND_CELLS), self.parameters.foreground
-        movers = self.context.camera.foreground(self.frame, crop.region, size) if wanted else None
-        reading = Reading(crop, movers, self.appearance.templates)
+        foreground = self.foreground(crop.region, (FOREGROUND_CELLS, FOREGROUND_CELLS))
+        reading = Reading(crop, foreground, self.appearance.templates)
         centres = reading.maps[CENTRE]
-        distance = np.log1p(OFF_MIDDLE * ((CONTEXT / CELLS / spread) ** 2 / 2))
-        first = self._candidate(reading, centres - tuning.CENTRE_PRIOR * distance)
+        near = _near_middle(centres, spread / CONTEXT, tuning.CENTRE_PRIOR)
+        first = self._candidate(reading, near)
         x, y, width, height = crop.inward(first.box).grown(_CLAIMED_WIDTH, _CLAIMED_HEIGHT)
         others = centres.copy()
         others[_cells(y, height), _cells(x, width)] -= _RULED_OUT
@@ -61,6 +61,10 @@ class CandidateFinder:
             return [first]
         second = self._candidate(reading, others)
         return [first, second] if apart(second.box, first.box) else [first]
+
+    def foreground(self, region: Box, size: tuple[int, int]) -> Pixels | None:
+        wanted = self.parameters.foreground
+        return self.context.camera.foreground(self.frame, region, size) if wanted else None
 
     def _candidate(self, reading: Reading, scores: Floats) -> Candidate:
         proposal = reading.proposal(scores)
@@ -76,6 +80,18 @@ class CandidateFinder:
 
 def apart(box: Box, other: Box) -> bool:
     return box.iou(other) < tuning.APART_IOU
+
+
+@kernel("f4[:,::1](f4[:,::1], f4, f4)")
+def _near_middle(centres: Floats, spread: float, cost: float) -> Floats:
+    """The map, less a cost for each cell's distance from the middle."""
+    scores = np.empty_like(centres)
+    for row in range(CELLS):
+        for column in range(CELLS):
+            x, y = (column + 0.5) / CELLS - 0.5, (row + 0.5) / CELLS - 0.5
+            distance = np.log(np.float32(1 + (x * x + y * y) / (2 * spread * spread)))
+            scores[row, column] = centres[row, column] - cost * distance
+    return scores
 
 
 def _cells(start: float, length: float) -> slice:

@@ -32,7 +32,7 @@ class Looks:
         found = self.finder.find(crop, self.finder.expectation.spread, pair=True)
         self.bystanders.claim(found)
         undisturbed = self.occlusion.following and not self.bystanders.crossing
-        if found[-1].score > found[0].score + undisturbed * tuning.SWITCH_ODDS:
+        if found[-1].score > found[0].score + undisturbed * tuning.SECOND_PEAK_HANDICAP:
             found.reverse()
         if place := self._second_place(found[0]):
             again = self._at(place, tuning.CLOSE_SPREAD)
@@ -58,16 +58,23 @@ class Looks:
         """At most one look: at a lead, at where the target's old course leads, or on a search."""
         course = self.finder.expectation.course.box
         crossed = self.occlusion.following and self.bystanders.just_crossed
-        doubtful = not self.occlusion.state.seen or self.occlusion.confidence < tuning.DOUBTFUL
         if self.search.lead:
             found = self._at(self.search.lead, tuning.CLOSE_SPREAD)
         elif best and crossed and apart(best.box, course):
             found = self._at(course, tuning.CLOSE_SPREAD)
-        elif best is None or (self.search.rounds % 2 and doubtful):
+        elif best is None or (self.search.rounds % 2 and self._search_is_due()):
             found = self._at(self.search.next_place(self.finder), tuning.FAR_SPREAD)
         else:
             return []
         return [found] if best is None or apart(found.box, best.box) else []
+
+    def _search_is_due(self) -> bool:
+        """Before a fixed camera, a target that has just been covered is still near its course."""
+        context = self.finder.context
+        doubted_for = max(self.finder.expectation.course.staleness, context.unseen)
+        if context.camera.still and doubted_for < tuning.PATIENCE_FIXED:
+            return False
+        return not self.occlusion.state.seen or self.occlusion.odds < tuning.DOUBTFUL_ODDS
 
     def _at(self, place: Box, spread: float) -> Candidate:
         found = self.finder.find(Crop(self.finder.frame, place), spread)

@@ -11,6 +11,7 @@ from keepsight_trackers.parts.filters.response import logistic, ramp
 from keepsight_trackers.result import State
 from keepsight_trackers.runtime.snapshot import Stateful
 
+_FIRST_ODDS, _FIRST_SECONDS, _LOWEST_ODDS = 4.0, 0.2, -6.0
 _CERTAINTY_SHARPNESS = 1.5
 _USUAL_LOOKS_PER_SECOND = 15
 
@@ -28,6 +29,7 @@ class Trust(NamedTuple):
 class OcclusionModel(Stateful):
     def __init__(self, parameters: SentryParameters) -> None:
         self._parameters = parameters
+        self._usual_odds, self._known_for = _FIRST_ODDS, _FIRST_SECONDS
         self.confirm()
 
     def confirm(self, confidence: float = 1.0) -> None:
@@ -37,7 +39,7 @@ class OcclusionModel(Stateful):
         """What is being followed has not yet proved to be the target."""
         self.exited = False
         """The target was last seen leaving the picture."""
-        self.odds = self.slow_odds = tuning.CONFIRMED_ODDS
+        self.odds = self.slow_odds = self._usual_odds
         """The scores of the sightings, smoothed over a few frames and over about a second."""
         self.state, self.confidence = State.TRACKING, confidence
         self.visibility = 1.0
@@ -48,7 +50,8 @@ class OcclusionModel(Stateful):
         absence += self.exited * tuning.EXIT_ODDS * ramp(context.unseen, 0, tuning.EXIT_SECONDS)
         # A camera that moves is mostly being pointed at the target, and meets fewer strangers.
         least = tuning.FOUND_ODDS_FIXED if context.camera.still else tuning.FOUND_ODDS_MOVING
-        return min(least + absence, tuning.MOST_FOUND_ODDS) + self._parameters.caution
+        most = self._usual_odds - tuning.USUAL_ODDS_MARGIN
+        return min(least + absence, most) + self._parameters.caution
 
     def odds_to_be_followed(self, context: Context) -> float:
         """Where the prediction is worth little, a fair likeness is followed, but flagged."""
@@ -58,7 +61,7 @@ class OcclusionModel(Stateful):
         return min(tuning.UNVERIFIED_ODDS + self._parameters.caution, needed)
 
     def follow(self, best: Candidate, context: Context, seconds: float) -> None:
-        score = max(best.score, tuning.LOWEST_ODDS)
+        score = max(best.score, _LOWEST_ODDS)
         self.odds += _share(seconds, tuning.ODDS_SECONDS) * (score - self.odds)
         self.slow_odds += _share(seconds, tuning.SLOW_ODDS_SECONDS) * (best.odds - self.slow_odds)
         share = _share(seconds, tuning.VISIBILITY_SECONDS)
@@ -75,12 +78,13 @@ class OcclusionModel(Stateful):
         self.visibility = best.visibility
         self._verify(best, context)
 
-    def trust(self, best: Candidate, seconds: float) -> Trust:
+    def trust(self, best: Candidate, crossing: bool, seconds: float) -> Trust:
         # A look after a longer pause counts for more, but less than in proportion.
         pace = math.sqrt(_USUAL_LOOKS_PER_SECOND * seconds)
-        likely = pace * logistic(best.odds - tuning.TRUSTED_ODDS)
+        undisturbed = tuning.CROSSING_TRUST if crossing else 1.0
+        likely = undisturbed * pace * logistic(best.odds - tuning.TRUSTED_ODDS)
         margin = min(best.odds, self.odds) - tuning.CERTAIN_ODDS
-        certain = logistic(_CERTAINTY_SHARPNESS * margin) * (not self.unverified)
+        certain = undisturbed * logistic(_CERTAINTY_SHARPNESS * margin) * (not self.unverified)
         whole = ramp(best.visibility, tuning.SIZED_COVERED, tuning.SIZED_UNCOVERED)
         return Trust(
             position=likely * best.visibility,
@@ -88,6 +92,11 @@ class OcclusionModel(Stateful):
             identity=certain * ramp(best.visibility, tuning.COVERED, tuning.UNCOVERED),
             seconds=seconds,
         )
+
+    def get_used_to(self, odds: float, seconds: float) -> None:
+        """The usual odds are a plain mean at first, and later a running one."""
+        self._known_for = min(self._known_for + seconds, tuning.USUAL_ODDS_SECONDS)
+        self._usual_odds += min(seconds / self._known_for, 1) * (odds - self._usual_odds)
 
     def report(self, confidence: float) -> None:
         """Sets the state. Leaving one takes more than entering it did, so that none flickers."""

@@ -21,7 +21,7 @@ class Pace(Stateful):
         return 0 < self._spent < 1
 
     @property
-    def will_last(self) -> bool:
+    def may_pause(self) -> bool:
         """Whether the pause will last another frame, if that is like the last."""
         return self._spent + self._last_share < 1
 
@@ -34,7 +34,9 @@ class Pace(Stateful):
     def advance(self, elapsed: float) -> None:
         self._seconds = min(self._seconds + elapsed, tuning.LONGEST_PAUSE)
 
-    def can_pause(self, response: Response, expected: Box, context: Context, odds: float) -> bool:
+    def filter_suffices(
+        self, response: Response, expected: Box, context: Context, longest: float
+    ) -> bool:
         """The filter's error grows with time and distance, and the faster the lower its peak."""
         step, elapsed = response.box.distance(expected) / expected.side, context.elapsed
         least_peak = tuning.STEADY_PEAK + tuning.PEAK_PER_STEP * step
@@ -44,7 +46,6 @@ class Pace(Stateful):
         strain = mismatch * (elapsed + tuning.SECONDS_PER_SIDE * step) / tuning.USUAL_PAUSE
         strain += tuning.LOOKS_PER_CORRECTION * self._correction * elapsed
         strain += self._risk_of_a_swap(expected, context)
-        longest = tuning.DOUBTFUL_PAUSE if odds < tuning.STEADY_ODDS else tuning.LONGEST_PAUSE
         self._last_share = max(strain, elapsed / longest)
         self._spent += self._last_share
         return self._spent < 1

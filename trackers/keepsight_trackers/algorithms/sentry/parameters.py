@@ -14,7 +14,7 @@ class SentryParameters(Parameters):
         0.5, 0.0, 1.0, "Higher makes the search for a lost target go more by its colours."
     )
     flag_below: float = parameter(
-        0.35, 0.0, 0.5, "The confidence under which a target is reported as occluded."
+        0.4, 0.0, 0.5, "The confidence under which a target is reported as occluded."
     )
     caution: float = parameter(
         0.0, -3.0, 5.0, "Higher asks for a closer likeness before a lost target counts as found."

@@ -24,6 +24,7 @@ from keepsight_trackers.result import State
 
 _LONGEST_STEP = 0.3
 _LEAST_INSIDE = 0.01
+_ODDS_OF_NOTHING = -6.0
 
 
 class Sentry(Algorithm[SentryParameters]):
@@ -39,11 +40,11 @@ class Sentry(Algorithm[SentryParameters]):
         crop = Crop(frame, box)
         self._appearance = Appearance(crop, parameters.colour_weight)
         self._first_inside = max(box.share_inside(frame.bounds), _LEAST_INSIDE)
-        self._start_at(crop)
+        self._start_at(frame, crop)
 
-    def _start_at(self, crop: Crop) -> None:
+    def _start_at(self, frame: Frame, crop: Crop) -> None:
         self._filter, self._occlusion = PositionFilter(crop), OcclusionModel(self.parameters)
-        self._expectation, self._rest = Expectation(crop.box), RestingPlace(crop.frame, crop.box)
+        self._expectation, self._rest = Expectation(crop.box), RestingPlace(frame, crop.box)
         self._bystanders, self._search = Bystanders(), CandidateSearch()
         self._reported, self._pace = crop.box, Pace()
 
@@ -63,7 +64,7 @@ class Sentry(Algorithm[SentryParameters]):
         seen = self._choose(best, rivals, context, seconds)
         if seen is None:
             return self._hidden(frame, context, best)
-        trust = self._occlusion.trust(seen, seconds)
+        trust = self._occlusion.trust(seen, self._bystanders.crossing, seconds)
         box = self._sized(seen.box, trust)
         self._pace.compare(response, box)
         self._occlusion.report(self._confidence(seen, box, frame, context))
@@ -72,7 +73,7 @@ class Sentry(Algorithm[SentryParameters]):
             if context.camera.still:
                 self._bystanders.learn(seen, rivals, self._expectation.course.box)
             self._learn_place(frame, box, trust, jumped=seen is not best or not following)
-            self._learn_look(seen, response, box, trust, context.camera.still)
+            self._learn_look(seen, response, box, trust)
 
         return self._sighting(box)._replace(learn=learn)
 
@@ -82,16 +83,14 @@ class Sentry(Algorithm[SentryParameters]):
         course = self._expectation.course
         # A nudge teaches a little, since a detector is a few pixels off; a rescue teaches a lot.
         if self._occlusion.state.seen and box.iou(course.box) > tuning.NUDGE_IOU:
-            self._appearance.learn(
-                reading, box, reading.embedding(box), tuning.NUDGE_SECONDS, False
-            )
+            self._appearance.learn(reading, box, reading.embedding(box), tuning.NUDGE_SECONDS)
             self._filter.learn(self._filter.respond(crop), crop.inward(box), tuning.NUDGE_FILTER)
             course.measure(box, 1.0, tuning.NUDGE_SECONDS)
             self._occlusion.confirm()
             self._rest, self._reported = RestingPlace(frame, box), box
         else:
             self._appearance.start_over(reading, box)
-            self._start_at(crop)
+            self._start_at(frame, crop)
 
     def identity_odds(self, frame: Frame, box: Box) -> float:
         return self._appearance.odds_in(Crop(frame, box))
@@ -109,7 +108,7 @@ class Sentry(Algorithm[SentryParameters]):
             # The caller has put the target elsewhere, so what was followed was another object.
             self._expectation, self._bystanders = Expectation(context.previous), Bystanders()
             self._appearance.forget_recent()
-        status = occlusion.following, occlusion.unverified
+        status = occlusion.following, occlusion.unverified, self._bystanders.just_crossed
         self._expectation.advance(context, frame.bounds, elapsed, *status)
         self._bystanders.advance(context.camera, elapsed, self._expectation.box)
         self._search.advance(context.camera)
@@ -128,7 +127,7 @@ class Sentry(Algorithm[SentryParameters]):
 
     def _respond(self, frame: Frame) -> Response:
         box, calm = self._expectation.box, self._expectation.spread < tuning.CALM_SPREAD
-        near = self._filter.respond_nearby(frame, box) if calm and self._pace.will_last else None
+        near = self._filter.respond_nearby(frame, box) if calm and self._pace.may_pause else None
         return near or self._filter.respond(Crop(frame, box))
 
     def _network_may_pause(self, response: Response | None, context: Context) -> bool:
@@ -136,7 +135,12 @@ class Sentry(Algorithm[SentryParameters]):
             return False
         if response is None:
             return self._pace.search_can_wait(self._expectation.box, context)
-        return self._pace.can_pause(response, self._expectation.box, context, self._occlusion.odds)
+        longest = tuning.LONGEST_PAUSE
+        if self._occlusion.odds < tuning.STEADY_ODDS:
+            longest = tuning.DOUBTFUL_PAUSE
+        elif self._bystanders.crossing or self._occlusion.visibility < tuning.STEADY_VISIBILITY:
+            longest = tuning.COVERED_PAUSE
+        return self._pace.filter_suffices(response, self._expectation.box, context, longest)
 
     def _looks(self, frame: Frame, context: Context) -> Looks:
         known = self._appearance, self._expectation, self.parameters, self._occlusion.following
@@ -165,7 +169,7 @@ class Sentry(Algorithm[SentryParameters]):
         if best and context.camera.still and best.odds < tuning.OCCLUDER_ODDS:
             self._bystanders.see(best)
         cues = HiddenCues(
-            odds=max(best.odds, tuning.LOWEST_ODDS) if best else tuning.LOWEST_ODDS,
+            odds=max(best.odds, _ODDS_OF_NOTHING) if best else _ODDS_OF_NOTHING,
             agreement=best.box.iou(box) if best else 0.0,
             inside=inside,
             unseen=math.log1p(context.unseen),
@@ -203,11 +207,11 @@ class Sentry(Algorithm[SentryParameters]):
         self._rest.note(frame, box, clear, trust.seconds)
 
     def _learn_look(
-        self, seen: Candidate, response: Response | None, box: Box, trust: Trust, still: bool
+        self, seen: Candidate, response: Response | None, box: Box, trust: Trust
     ) -> None:
         certain, adaptation = trust.identity * trust.seconds, self.parameters.adaptation
-        # Fixed cameras watch crowds, where an averaged first view fits too many strangers.
-        self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain, not still)
+        self._occlusion.get_used_to(seen.odds, certain * self._occlusion.state.seen)
+        self._appearance.learn(seen.reading, box, seen.embedding, adaptation * certain)
         if response and response.crop is seen.reading.crop:
             self._filter.learn(response, seen.reading.crop.inward(box), adaptation * trust.position)
 

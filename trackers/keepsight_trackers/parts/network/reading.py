@@ -26,10 +26,6 @@ from keepsight_trackers.parts.network.layout import (
 )
 from keepsight_trackers.parts.network.runner import network
 
-_OFFSETS = np.arange(CELLS, dtype=np.float32) - (CELLS - 1) / 2
-OFF_MIDDLE = np.add.outer(_OFFSETS**2, _OFFSETS**2)
-"""The square of each cell's distance from the middle of a map, in cells."""
-
 _PEAK_RADIUS = 2
 _SMALLEST_SHARE = 0.04
 _UNKNOWN_FOREGROUND = np.zeros((1, 1, FOREGROUND_CELLS, FOREGROUND_CELLS), np.float32)
