@@ -54,9 +54,8 @@ class Playlist:
         except SourceError:
             self._failed = True
             raise
-        return io.BytesIO(
-            _decrypted(body, options) if body and url.startswith(_ENCRYPTED) else body
-        )
+        encrypted = body and url.startswith(_ENCRYPTED)
+        return io.BytesIO(_decrypted(body, options) if encrypted else body)
 
     def _fetch(self, url: str, options: dict[str, str]) -> tuple[bytes, str]:
         """The body, and the URL that it came from."""
@@ -91,7 +90,7 @@ class Playlist:
         login, _, host = parts.netloc.rpartition("@")
         if login:
             user, _, password = map(urllib.parse.unquote, login.partition(":"))
-            self._logins.add_password(None, f"https://{host}", user, password)
+            self._logins.add_password(None, f"{parts.scheme}://{host}", user, password)
         return parts._replace(netloc=host).geturl()
 
 

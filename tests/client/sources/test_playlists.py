@@ -14,7 +14,13 @@ from tests.client.cameras import PASSWORD, RtspCamera, serving, streaming
 from tests.client.footage import PICTURES, RATE, add_video_stream, encode, write_video
 
 
-def test_a_playlist_is_read_whole_from_a_trusted_server_with_a_login(tmp_path, certificates):
+@pytest.fixture(params=["https", "http"])
+def identity(request, certificates):
+    """The server's certificate and key, if it has any."""
+    return (certificates.server_cert, certificates.server_key) if request.param == "https" else None
+
+
+def test_a_playlist_is_read_whole_with_a_login(tmp_path, certificates, identity):
     video = write_video(tmp_path / "video.ts", pictures=PICTURES[:10]).read_bytes()
     lines = ["#EXTM3U", "#EXT-X-TARGETDURATION:1", "#EXTINF:1,", f"#EXT-X-BYTERANGE:{len(video)}@7"]
     playlist = "\n".join([*lines, "part.ts", "#EXT-X-ENDLIST\n"]).encode()
@@ -36,15 +42,14 @@ def test_a_playlist_is_read_whole_from_a_trusted_server_with_a_login(tmp_path, c
             self.wfile.write(body)
 
     with (
-        serving(Site, (certificates.server_cert, certificates.server_key)) as url,
+        serving(Site, identity) as url,
         open_source(url, timeout=30, ca_file=certificates.ca) as source,
     ):
         assert len(list(source)) == 10
 
 
 @pytest.mark.parametrize("missing", [0, 2, 3])
-@pytest.mark.parametrize("secure", [True, False], ids=["https", "http"])
-def test_a_recording_with_a_missing_segment_is_an_error(tmp_path, certificates, missing, secure):
+def test_a_recording_with_a_missing_segment_is_an_error(tmp_path, certificates, missing, identity):
     segments = [f"#EXTINF:1,\n{index}.ts\n" for index in range(4)]
     playlist = f"#EXTM3U\n#EXT-X-TARGETDURATION:1\n{''.join(segments)}#EXT-X-ENDLIST\n"
     (tmp_path / "video.m3u8").write_text(playlist)
@@ -52,15 +57,14 @@ def test_a_recording_with_a_missing_segment_is_an_error(tmp_path, certificates, 
         write_video(tmp_path / f"{index}.ts", pictures=PICTURES[:10])
     site = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with (
-        serving(site, secure and (certificates.server_cert, certificates.server_key)) as url,
+        serving(site, identity) as url,
         pytest.raises(SourceError, match="404"),
         open_source(f"{url}.m3u8", timeout=30, ca_file=certificates.ca) as source,
     ):
         list(source)
 
 
-@pytest.mark.parametrize("secure", [True, False], ids=["https", "http"])
-def test_an_encrypted_playlist_is_read_whole(tmp_path, certificates, secure):
+def test_an_encrypted_playlist_is_read_whole(tmp_path, certificates, identity):
     options = {"hls_enc": "1", "hls_enc_key_url": str(tmp_path / "key"), "hls_time": "0.2"}
     playlist = tmp_path / "video.m3u8"
     with av.open(playlist, "w", container_options=options | {"hls_list_size": "0"}) as output:
@@ -72,7 +76,7 @@ def test_an_encrypted_playlist_is_read_whole(tmp_path, certificates, secure):
     assert "METHOD=AES-128" in playlist.read_text()
     site = functools.partial(http.server.SimpleHTTPRequestHandler, directory=tmp_path)
     with (
-        serving(site, secure and (certificates.server_cert, certificates.server_key)) as url,
+        serving(site, identity) as url,
         open_source(f"{url}.m3u8", timeout=30, ca_file=certificates.ca) as source,
     ):
         assert len(list(source)) == len(PICTURES)

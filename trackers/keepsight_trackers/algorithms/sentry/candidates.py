@@ -54,10 +54,9 @@ class CandidateFinder:
         centres = reading.maps[CENTRE]
         near = _near_middle(centres, spread / CONTEXT, tuning.CENTRE_PRIOR)
         first = self._candidate(reading, near)
-        x, y, width, height = crop.inward(first.box).grown(_CLAIMED_WIDTH, _CLAIMED_HEIGHT)
-        others = centres.copy()
-        others[_cells(y, height), _cells(x, width)] -= _RULED_OUT
-        if not pair or centres.max() - others.max() > tuning.SECOND_PEAK:
+        claimed = crop.inward(first.box).grown(_CLAIMED_WIDTH, _CLAIMED_HEIGHT)
+        others, shortfall = _outside(centres, *claimed)
+        if not pair or shortfall > tuning.SECOND_PEAK:
             return [first]
         second = self._candidate(reading, others)
         return [first, second] if apart(second.box, first.box) else [first]
@@ -94,6 +93,14 @@ def _near_middle(centres: Floats, spread: float, cost: float) -> Floats:
     return scores
 
 
-def _cells(start: float, length: float) -> slice:
-    """Those whose middles lie in that share of the crop."""
-    return slice(max(round(CELLS * start), 0), max(round(CELLS * (start + length)), 0))
+@kernel("Tuple((f4[:,::1], f4))(f4[:,::1], f4, f4, f4, f4)")
+def _outside(
+    centres: Floats, x: float, y: float, width: float, height: float
+) -> tuple[Floats, float]:
+    """The map with a box ruled out, and by how much that lowers its peak."""
+    others = centres.copy()
+    for row in range(CELLS):
+        for column in range(CELLS):
+            if x < (column + 0.5) / CELLS < x + width and y < (row + 0.5) / CELLS < y + height:
+                others[row, column] -= _RULED_OUT
+    return others, float(centres.max() - others.max())

@@ -7,7 +7,7 @@ from keepsight_trackers.algorithms.sentry import tuning
 from keepsight_trackers.box import Box
 from keepsight_trackers.frame import Frame
 from keepsight_trackers.parts.arrays import Pixels
-from keepsight_trackers.parts.filters.response import clamp
+from keepsight_trackers.parts.jit import kernel
 from keepsight_trackers.runtime.snapshot import Stateful
 
 _SIZE = 24, 24
@@ -70,9 +70,12 @@ def _view(frame: Frame, box: Box) -> Pixels:
     return frame.patch(box, _SIZE, grey=True)
 
 
+@kernel("f8(u1[:,::1], u1[:,::1])")
 def _changed_share(before: Pixels, after: Pixels) -> float:
     """The share of the pixels that differ by more than noise and a small change of exposure."""
-    level, contrast = (each.item() for each in cv2.meanStdDev(before))
-    gain = clamp((level + 1) / (cv2.mean(after)[0] + 1), 1 / _MOST_GAIN, _MOST_GAIN)
-    changed = abs(gain * after - before) > _NOISE + _NOISE_PER_CONTRAST * contrast
-    return np.count_nonzero(changed) / changed.size
+    old, new = before.ravel().astype(np.float32), after.ravel().astype(np.float32)
+    gain = min(max((old.mean() + 1) / (new.mean() + 1), 1 / _MOST_GAIN), _MOST_GAIN)
+    limit, changed = _NOISE + _NOISE_PER_CONTRAST * old.std(), 0
+    for i in range(len(old)):
+        changed += abs(gain * new[i] - old[i]) > limit
+    return changed / len(old)
