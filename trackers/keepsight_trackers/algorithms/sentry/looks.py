@@ -31,7 +31,7 @@ class Looks:
     def _nearby(self, crop: Crop) -> list[Candidate]:
         found = self.finder.find(crop, self.finder.expectation.spread, pair=True)
         self.bystanders.claim(found)
-        undisturbed = self.occlusion.following and not self.bystanders.crossing
+        undisturbed = self.finder.following and not self.bystanders.crossing
         if found[-1].score > found[0].score + undisturbed * tuning.SECOND_PEAK_HANDICAP:
             found.reverse()
         if place := self._second_place(found[0]):
@@ -57,7 +57,7 @@ class Looks:
     def _farther(self, best: Candidate | None) -> list[Candidate]:
         """At most one look: at a lead, at where the target's old course leads, or on a search."""
         course = self.finder.expectation.course.box
-        crossed = self.occlusion.following and self.bystanders.just_crossed
+        crossed = self.finder.following and self.bystanders.just_crossed
         if self.search.lead:
             found = self._at(self.search.lead, tuning.CLOSE_SPREAD)
         elif best and crossed and apart(best.box, course):
